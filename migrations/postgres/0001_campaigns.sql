@@ -96,6 +96,14 @@ CREATE TABLE failure_blocks (
     PRIMARY KEY (campaign_id, first_index)
 );
 
+CREATE TABLE estimators (
+    campaign_id BIGINT NOT NULL,
+    name TEXT NOT NULL,
+    recipe TEXT NOT NULL,
+    content BYTEA NOT NULL,
+    PRIMARY KEY (campaign_id, name)
+);
+
 CREATE TABLE kept_blocks (
     campaign_id BIGINT NOT NULL,
     first_index BIGINT NOT NULL,
@@ -109,3 +117,4 @@ ALTER TABLE file_chunks ALTER content SET STORAGE EXTERNAL;
 ALTER TABLE proposal_blocks ALTER parameters SET STORAGE EXTERNAL, ALTER offsets SET STORAGE EXTERNAL;
 ALTER TABLE result_blocks ALTER summaries SET STORAGE EXTERNAL;
 ALTER TABLE output_blocks ALTER outputs SET STORAGE EXTERNAL;
+ALTER TABLE estimators ALTER content SET STORAGE EXTERNAL;

@@ -96,6 +96,14 @@ CREATE TABLE failure_blocks (
     PRIMARY KEY (campaign_id, first_index)
 );
 
+CREATE TABLE estimators (
+    campaign_id BIGINT NOT NULL,
+    name TEXT NOT NULL,
+    recipe TEXT NOT NULL,
+    content BLOB NOT NULL,
+    PRIMARY KEY (campaign_id, name)
+);
+
 CREATE TABLE kept_blocks (
     campaign_id BIGINT NOT NULL,
     first_index BIGINT NOT NULL,

@@ -1,15 +1,23 @@
-//! Storing what no worker has to make: imported simulations, and reused ones with new summaries.
+//! Storing what no worker has to make: imported simulations, reused ones with new summaries, and
+//! trained estimators.
 
 use simfer_core::fault::Fault;
 use simfer_core::indices::length;
+use simfer_core::inference::Trained;
 use simfer_core::round::{ProposedRound, n_proposed};
 use simfer_core::simulation::{ResultBlock, Target};
-use simfer_core::status::State;
+use simfer_core::status::{CampaignId, State};
 use simfer_store::Change;
 
 use crate::{Coordinator, SteeringError};
 
 impl Coordinator {
+    /// Stores what an estimator has learned from a campaign.
+    pub async fn keep(&self, id: CampaignId, trained: Trained) -> Result<(), SteeringError> {
+        self.hub.writer.write(id, Change::Trained(trained));
+        Ok(self.hub.writer.flush().await?)
+    }
+
     /// Settles a campaign's target, and adds its next round with all its results, in one commit.
     pub(crate) async fn deposit(
         &self,

@@ -170,6 +170,7 @@ impl HubState {
                 Change::Target(target) => _ = open.n_summaries.get_or_insert(target.observed.len()),
                 Change::Activity(_)
                 | Change::Started
+                | Change::Trained(_)
                 | Change::HandedOver(_)
                 | Change::Stopped { .. } => {}
             }

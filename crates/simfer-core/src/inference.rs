@@ -34,6 +34,17 @@ pub trait Estimator: Send + Sync {
     fn estimate(&self, dataset: &dyn Dataset) -> Result<Posterior, InferenceError>;
 }
 
+/// What an estimator has learned from a campaign's simulations, and could learn again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Trained {
+    /// What it is. A campaign keeps the latest of each name.
+    pub name: String,
+    /// A hash of all that decided it, so that it is never used for anything else.
+    pub key: String,
+    /// It is opaque to all but the estimator.
+    pub content: Vec<u8>,
+}
+
 /// Why a strategy or estimator has no answer.
 #[derive(Debug, thiserror::Error)]
 pub enum InferenceError {

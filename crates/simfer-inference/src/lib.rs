@@ -4,11 +4,14 @@
 //! knows of stores or workers: both read a [`Dataset`](simfer_core::dataset::Dataset).
 
 mod abc;
+mod auto;
 mod bolfi;
+mod confidence;
 mod density;
 mod evidence;
 mod import;
 mod mcmc;
+mod neural;
 mod pilot;
 mod points;
 mod refusals;
@@ -16,18 +19,27 @@ mod rejection;
 mod rounds;
 mod settings;
 mod smc;
+mod stages;
+mod support;
 mod synthetic;
 mod warnings;
 mod widening;
+mod workshop;
+
+use std::sync::Arc;
 
 use simfer_core::campaign::{Campaign, Compression, StrategySettings};
+use simfer_core::data::Rows;
 use simfer_core::inference::{Estimator, Strategy};
 use simfer_core::prior::Prior;
 use simfer_core::seed::CampaignSeed;
+use simfer_core::simulation::Target;
 
 pub use crate::abc::comparison::{Comparison, Contender, compare};
+pub use crate::confidence::{Confidence, Frequentist, LEVELS, Profile, ProfilePoint};
 pub use crate::import::{Doubt, judge_prior_draws};
 pub use crate::settings::SettingsError;
+pub use crate::workshop::Workshop;
 
 /// All that a method needs to know of a campaign.
 #[derive(Clone, Debug)]
@@ -42,14 +54,27 @@ pub struct Problem {
     pub compression: Option<Compression>,
     /// Whether the simulations were made for another prior or other data, and so may not answer.
     pub is_new_question: bool,
+    /// What the rows of the data are, if they are not one observation.
+    pub rows: Option<Rows>,
+    /// With [`Rows::Iid`], each row.
+    pub trials: Vec<Target>,
+    /// Where networks are trained and kept.
+    pub workshop: Arc<Workshop>,
 }
 
 impl From<&Campaign> for Problem {
     fn from(campaign: &Campaign) -> Self {
         let Campaign { prior, seed, strategy, .. } = campaign;
-        let (prior, settings, compression) =
-            (prior.clone(), strategy.clone(), campaign.summaries.compress);
-        Self { prior, seed: *seed, settings, compression, is_new_question: false }
+        Self {
+            prior: prior.clone(),
+            seed: *seed,
+            settings: strategy.clone(),
+            compression: campaign.summaries.compress,
+            is_new_question: false,
+            rows: campaign.observed.as_ref().and_then(|observed| observed.options().rows),
+            trials: Vec::new(),
+            workshop: Arc::default(),
+        }
     }
 }
 
@@ -68,27 +93,43 @@ pub struct Method {
 
 /// Every method.
 pub const METHODS: &[Method] = &[
-    Method { name: "auto", ..smc::METHOD },
+    auto::METHOD,
     rejection::METHOD,
     smc::METHOD,
     bolfi::METHOD,
     synthetic::METHOD,
     mcmc::METHOD,
+    neural::NPE,
+    neural::NLE,
+    neural::NRE,
 ];
 
-/// The strategy that a campaign asks for. With no data to aim at, that is to draw from the prior.
+/// The strategy that a campaign asks for. With no one observation to aim at, that is to draw from the
+/// prior.
 pub fn strategy(campaign: &Campaign) -> Result<Box<dyn Strategy>, SettingsError> {
-    let asked = (method(&campaign.strategy.method)?.strategy)(campaign.into())?;
-    if campaign.observed.is_some() {
+    let problem = Problem::from(campaign);
+    let asked = (method_for(&problem)?.strategy)(problem.clone())?;
+    if campaign.observed.is_some() && problem.rows.is_none() {
         Ok(asked)
     } else {
-        (rejection::METHOD.strategy)(campaign.into())
+        (rejection::METHOD.strategy)(problem)
     }
 }
 
 /// The estimator that a problem's settings ask for.
 pub fn estimator(problem: Problem) -> Result<Box<dyn Estimator>, SettingsError> {
-    (method(&problem.settings.method)?.estimator)(problem)
+    (method_for(&problem)?.estimator)(problem)
+}
+
+fn method_for(problem: &Problem) -> Result<&'static Method, SettingsError> {
+    let method = method(&problem.settings.method)?;
+    let has_likelihood =
+        [auto::METHOD, neural::NLE, neural::NRE].iter().any(|it| it.name == method.name);
+    if problem.rows == Some(Rows::Iid) && !has_likelihood {
+        let message = format!("`{}` cannot combine independent trials", method.name);
+        return Err(SettingsError::new("method", message, "use `auto`, `nle` or `nre`"));
+    }
+    Ok(method)
 }
 
 /// The method of that name.

@@ -58,7 +58,8 @@ impl Pilot {
         if self.has_handed_over(rounds) || n_proposed(rounds) >= self.size {
             return Ok(None);
         }
-        self.smc.next_round(dataset, false).map(Some)
+        let plan = || Ok(self.smc.aim(self.abc().sketch(dataset)?.as_ref()));
+        self.smc.stages.propose(dataset, plan).map(Some)
     }
 
     /// More of the prior, for a pilot that has found nothing to start from.

@@ -32,6 +32,7 @@ impl Points {
     pub fn into_posterior(self, method: &str, prior: &Prior, n_simulations: u64) -> Posterior {
         Posterior {
             method: method.into(),
+            reason: None,
             n_simulations,
             warnings: Vec::new(),
             prior: prior.clone(),

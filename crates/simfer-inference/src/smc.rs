@@ -4,15 +4,15 @@
 //! proposal is a widened mixture fitted to the posterior so far rather than a kernel on each
 //! particle; and no stage is discarded, since [`crate::abc`] weights them all together.
 
-use serde_json::json;
 use simfer_core::dataset::Dataset;
 use simfer_core::inference::{InferenceError, Step, Strategy};
 use simfer_core::proposal::Proposal;
 use simfer_core::round::{Round, n_proposed};
 
 use crate::abc::{Abc, Schedule, Sketch};
+use crate::stages::{MAX_STAGES, Plan, Stages};
 use crate::widening::{perturb, widen};
-use crate::{Method, Problem, SettingsError, rounds};
+use crate::{Method, Problem, SettingsError};
 
 const NAME: &str = "smc";
 
@@ -34,26 +34,15 @@ pub(crate) const METHOD: Method = Method {
 };
 
 const DEFAULT_STAGES: u64 = 9;
-/// Each stage is a term in every simulation's weight, so their number is limited.
-pub(crate) const MAX_STAGES: u64 = 100;
 const MIN_DEFAULT_STAGE_SIZE: u64 = 100;
 /// The powers and shares for [`widen`]. The wider copy finds tails that the posterior so far lacks.
-const WIDENINGS: [(f64, f64); 2] = [(4.0, 0.7), (25.0, 0.2)];
+pub(crate) const WIDENINGS: [(f64, f64); 2] = [(4.0, 0.7), (25.0, 0.2)];
 /// With a `tolerance`, the run stops once this many effective draws lie within it.
 const DEFAULT_DRAWS: u64 = 1000;
-/// The keys in a round's memory for its stage's number, from 1, and the number at which that ends.
-const STAGE: &str = "smc_stage";
-const STAGE_END: &str = "smc_stage_end";
-
-/// How many stages these rounds have begun.
-pub(crate) fn n_stages(rounds: &[Round]) -> u64 {
-    rounds.iter().rev().find_map(|round| round.memory.get(STAGE)?.as_u64()).unwrap_or(0)
-}
 
 pub(crate) struct Smc {
     pub abc: Abc,
-    /// The budget is cut into this many equal parts: two for the first stage, one for each other.
-    n_parts: u64,
+    pub stages: Stages,
     perturbs_particles: bool,
     n_enough_draws: f64,
     min_acceptance: f64,
@@ -70,7 +59,7 @@ impl Smc {
             return Err(SettingsError::new("draws", message, "set `tolerance`, or remove `draws`"));
         }
         Ok(Self {
-            n_parts: n_stages.unwrap_or(affordable.clamp(1, DEFAULT_STAGES)) + 1,
+            stages: Stages::new(&problem, n_stages.unwrap_or(affordable.clamp(1, DEFAULT_STAGES))),
             perturbs_particles: problem
                 .choice("perturbation", &[("mixture", false), ("gaussian", true)])?
                 .unwrap_or(false),
@@ -80,51 +69,14 @@ impl Smc {
         })
     }
 
-    fn budget(&self) -> u64 {
-        self.abc.problem.settings.simulations
-    }
-
-    fn stage_size(&self) -> u64 {
-        self.budget().div_ceil(self.n_parts).max(1)
-    }
-
-    /// The proposal and the end of the stage that the next round belongs to, if it needs no fit.
-    fn open_stage<'a>(&self, rounds: &'a [Round]) -> Option<(&'a Proposal, u64)> {
-        let start = n_proposed(rounds);
-        let remembered = rounds.last().and_then(|round| {
-            Some((round.proposal.as_ref()?, round.memory.get(STAGE_END)?.as_u64()?))
-        });
-        let first = (&Proposal::Prior, self.stage_size().saturating_mul(2));
-        let first = self.abc.problem.settings.reuse.is_empty().then_some(first);
-        remembered.into_iter().chain(first).find(|(_, end)| start < *end)
-    }
-
-    /// As [`Strategy::propose`], but the stopping rules hold only if it `may_stop`.
-    pub fn next_round(
-        &self,
-        dataset: &dyn Dataset,
-        may_stop: bool,
-    ) -> Result<Step, InferenceError> {
-        let (start, n_begun) = (n_proposed(dataset.rounds()), n_stages(dataset.rounds()));
-        let (proposal, stage, end) = match self.open_stage(dataset.rounds()) {
-            Some((proposal, end)) => (proposal.clone(), n_begun.max(1), end),
-            None => {
-                let sketch = self.abc.sketch(dataset)?;
-                if let Some(reason) = sketch
-                    .as_ref()
-                    .filter(|_| may_stop && start > 0)
-                    .and_then(|it| self.reason_to_stop(it))
-                {
-                    return Ok(Step::Stop(reason));
-                }
-                let end = (start / self.stage_size() + 1).max(2) * self.stage_size();
-                (sketch.map_or(Proposal::Prior, |it| self.proposal(&it)), n_begun + 1, end)
-            }
-        };
-        let end = end.min(self.budget());
-        let mut proposed = rounds::draw(&self.abc.problem, proposal, start, end)?;
-        proposed.round.memory = json!({ STAGE: stage, STAGE_END: end }).into();
-        Ok(Step::Round(proposed))
+    /// A proposal about the posterior so far, or the prior while there is none.
+    pub fn aim(&self, sketch: Option<&Sketch>) -> Plan {
+        let Some(sketch) = sketch else { return Plan::Draw(Proposal::Prior) };
+        let generator = &mut self.abc.problem.seed.generator("perturbation", 0);
+        Plan::Draw(Proposal::Mixture(match self.perturbs_particles {
+            true => perturb(&sketch.latents, &sketch.weights, generator),
+            false => widen(&sketch.posterior, &WIDENINGS),
+        }))
     }
 
     fn reason_to_stop(&self, sketch: &Sketch) -> Option<String> {
@@ -139,29 +91,23 @@ impl Smc {
             "only {share:.2e} of the latest round was accepted, less than `min_acceptance`"
         ))
     }
-
-    fn proposal(&self, sketch: &Sketch) -> Proposal {
-        let generator = &mut self.abc.problem.seed.generator("perturbation", 0);
-        Proposal::Mixture(match self.perturbs_particles {
-            true => perturb(&sketch.latents, &sketch.weights, generator),
-            false => widen(&sketch.posterior, &WIDENINGS),
-        })
-    }
 }
 
 impl Strategy for Smc {
     fn parallel(&self) -> u64 {
-        self.abc.problem.settings.parallel.unwrap_or(self.stage_size().saturating_mul(2))
+        self.stages.parallel()
     }
 
     fn prefix_needed(&self, rounds: &[Round]) -> Option<u64> {
-        let (start, size) = (n_proposed(rounds), self.stage_size());
-        let lag = self.abc.problem.settings.parallel.unwrap_or(0).clamp(size / 2, size);
-        let prefix = self.open_stage(rounds).map_or_else(|| start.saturating_sub(lag), |_| 0);
-        (start < self.budget()).then_some(prefix)
+        self.stages.prefix_needed(rounds)
     }
 
     fn propose(&self, dataset: &dyn Dataset) -> Result<Step, InferenceError> {
-        self.next_round(dataset, true)
+        self.stages.propose(dataset, || {
+            let sketch = self.abc.sketch(dataset)?;
+            let own = sketch.as_ref().filter(|_| n_proposed(dataset.rounds()) > 0);
+            let reason = own.and_then(|it| self.reason_to_stop(it));
+            Ok(reason.map_or_else(|| self.aim(sketch.as_ref()), Plan::Stop))
+        })
     }
 }

@@ -8,6 +8,9 @@ pub(crate) const FAR_OUTSIDE: &str = "The observed data lie far outside everythi
     this posterior only shows the parameters that came nearest. Check the data's units and order, \
     and whether the model and prior can produce them.";
 
+pub(crate) const EPOCH_LIMIT: &str = "Training reached its limit of epochs before it had settled, \
+    and the best epoch's weights were kept. Raise `strategy.epochs`.";
+
 /// Many short chains have a raised R-hat even where they mix, so a slight one counts only if they are
 /// worth few draws too.
 pub(crate) fn unmixed(&Convergence { r_hat, effective_size }: &Convergence) -> Option<String> {

@@ -182,6 +182,22 @@ impl Matrix {
         self.rows().map(|row| row.iter().map(|value| value * value).sum()).collect()
     }
 
+    /// Each value as the normal quantile of its rank in its column, so that no far tail rules a figure.
+    pub fn normal_scores(&self) -> Self {
+        let (mut scores, n_rows) = (self.clone(), self.n_rows() as f64);
+        for j in 0..self.n_columns() {
+            let mut sorted: Vec<(f64, usize)> = self.column(j).into_iter().zip(0..).collect();
+            sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+            let mut n_below = 0.0;
+            for ties in sorted.chunk_by(|a, b| a.0 == b.0) {
+                let score = crate::normal::quantile((n_below + 0.5 * ties.len() as f64) / n_rows);
+                ties.iter().for_each(|&(_, row)| scores.row_mut(row)[j] = score);
+                n_below += ties.len() as f64;
+            }
+        }
+        scores
+    }
+
     /// The transpose.
     pub fn transposed(&self) -> Self {
         Self::from_fn(self.n_columns, self.n_rows, |row, column| self[(column, row)])

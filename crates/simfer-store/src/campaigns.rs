@@ -1,6 +1,7 @@
 //! Reading campaigns: their definitions, rounds and status.
 
 use simfer_core::campaign::Campaign;
+use simfer_core::inference::Trained;
 use simfer_core::round::Round;
 use simfer_core::simulation::Target;
 use simfer_core::status::{CampaignId, CampaignStatus, State};
@@ -46,6 +47,14 @@ impl Store {
     pub async fn target(&self, id: CampaignId) -> Result<Option<Target>, StoreError> {
         let target: Option<String> = scalar(self.rows(Question::Target(id.0)).await?)?;
         Ok(target.map(|target| serde_json::from_str(&target)).transpose()?)
+    }
+
+    /// What estimators have learned from the campaign's simulations.
+    pub async fn trained(&self, id: CampaignId) -> Result<Vec<Trained>, StoreError> {
+        let read = |mut row: Row| {
+            Ok(Trained { name: row.take()?, key: row.take()?, content: row.take()? })
+        };
+        self.rows(Question::Estimators(id.0)).await?.into_iter().map(read).collect()
     }
 
     /// The lowest number among the campaign's stored simulations that did not fail.

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use async_trait::async_trait;
 use simfer_core::indices::{length, scaled, steps};
+use simfer_core::inference::Trained;
 use simfer_core::round::ProposedRound;
 use simfer_core::simulation::{MAX_BLOCK_BYTES, ResultBlock, Target};
 use simfer_core::status::{Activity, CampaignId, State};
@@ -33,6 +34,8 @@ pub enum Change {
         /// Who ran them.
         worker: String,
     },
+    /// What an estimator has learned. It replaces the one of its name.
+    Trained(Trained),
     /// What the workers are doing, for `status`. Ignored unless the campaign is running.
     Activity(Activity),
     /// A pause, for this reason, that the store's next owner ends by itself.
@@ -62,6 +65,7 @@ impl Write for Changes<'_> {
                 Change::Round(proposed) => add_round(connection, *id, proposed).await?,
                 Change::Target(target) => add_target(connection, *id, target).await?,
                 Change::Results { block, worker } => deliveries.push((*id, block, worker.as_str())),
+                Change::Trained(trained) => add_trained(connection, *id, trained).await?,
                 Change::Activity(activity) => progress.report(activity),
                 Change::HandedOver(reason) => progress.hand_over(reason),
                 Change::Stopped { state, reason } => progress.stop(*state, reason.clone()),
@@ -91,6 +95,18 @@ async fn add_target(
 ) -> Result<(), StoreError> {
     let sql = "UPDATE campaigns SET target = $2 WHERE campaign_id = $1 AND target IS NULL";
     connection.fetch(&Statement::new(sql, cells![id, Cell::json(target)?])).await.map(drop)
+}
+
+async fn add_trained(
+    connection: &mut Connection<'_>,
+    id: CampaignId,
+    Trained { name, key, content }: &Trained,
+) -> Result<(), StoreError> {
+    let clause = "ON CONFLICT (campaign_id, name) DO UPDATE SET recipe = excluded.recipe, content = excluded.content";
+    connection
+        .insert("estimators", &[cells![id, &**name, &**key, content.clone()]], clause)
+        .await
+        .map(drop)
 }
 
 async fn add_round(

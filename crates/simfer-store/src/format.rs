@@ -37,7 +37,7 @@ fn migrator(database: usize) -> Migrator {
 }
 
 /// Every table that has a `campaign_id`.
-pub(crate) const CAMPAIGN_TABLES: [&str; 9] = [
+pub(crate) const CAMPAIGN_TABLES: [&str; 10] = [
     "campaigns",
     "progress",
     "campaign_files",
@@ -47,6 +47,7 @@ pub(crate) const CAMPAIGN_TABLES: [&str; 9] = [
     "output_blocks",
     "failure_blocks",
     "kept_blocks",
+    "estimators",
 ];
 
 /// Whether the database holds a store rather than nothing. Refuses anything that this release must

@@ -30,6 +30,7 @@ pub(crate) enum Question {
     },
     /// The first rows of a listing that reach into a span.
     Page(Listing, Range<u64>),
+    Estimators(i64),
 }
 
 /// Rows that each start with the span of numbers that they cover, in order and without overlap.
@@ -75,6 +76,11 @@ impl Question {
             Self::Target(id) => {
                 ("SELECT target FROM campaigns WHERE campaign_id = $1".into(), cells![*id])
             }
+            Self::Estimators(id) => (
+                "SELECT name, recipe, content FROM estimators WHERE campaign_id = $1 ORDER BY name"
+                    .into(),
+                cells![*id],
+            ),
             Self::FirstSuccess(id) => {
                 ("SELECT first_success FROM progress WHERE campaign_id = $1".into(), cells![*id])
             }

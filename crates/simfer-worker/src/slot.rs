@@ -16,7 +16,7 @@ use crate::devices::{Devices, Loan, visible_gpus};
 use crate::job::{Job, Task};
 use crate::scratch::check_shared_files;
 use crate::simulators::python::{Python, TIME_SLICE};
-use crate::simulators::{self, Call, CallError, Outcome, Simulator, failure_of_data};
+use crate::simulators::{self, Call, CallError, Outcome, Simulator};
 use crate::summaries;
 use crate::workspace::{Bench, Cursor, Workspace};
 
@@ -69,13 +69,17 @@ impl Slot {
         digested.map(|()| block).map_err(blame_data)
     }
 
-    /// The campaign's data, as a target for simulations of these layouts.
-    pub async fn target_for(
+    /// The first `max_count` observations in the campaign's data, as targets for simulations of these
+    /// layouts.
+    pub async fn targets_for(
         &mut self,
-        summaries: &Layout,
-        outputs: &Layout,
-    ) -> Result<Target, Fault> {
-        self.settle_target(summaries, outputs).await.map_err(blame_data)
+        (summaries, outputs): (&Layout, &Layout),
+        max_count: usize,
+    ) -> Result<Vec<Target>, Fault> {
+        let python = self.simulator.python().unwrap_or(&mut self.python);
+        summaries::targets(&self.bench, python, (summaries, outputs), max_count)
+            .await
+            .map_err(blame_data)
     }
 
     /// From now on, copies what the simulator prints to standard error.
@@ -300,16 +304,10 @@ impl Slot {
         summaries: &Layout,
         outputs: &Layout,
     ) -> Result<Target, CallError> {
-        let workspace = self.bench.workspace.clone();
         let python = self.simulator.python().unwrap_or(&mut self.python);
-        let offer = match &workspace.campaign.observed {
-            None => Target::unobserved(summaries.clone()),
-            Some(observed) => summaries::of_observed(&self.bench, python, observed, outputs)
-                .await?
-                .target(summaries)
-                .map_err(|error| CallError::Failed(failure_of_data(Status::WrongSize, error)))?,
-        };
-        Ok(workspace.referee.settle(offer).await?)
+        let offer =
+            summaries::targets(&self.bench, python, (summaries, outputs), 1).await?.remove(0);
+        Ok(self.bench.workspace.referee.settle(offer).await?)
     }
 }
 

@@ -4,7 +4,7 @@ use simfer_core::campaign::{SimulatorKind, SummaryKind};
 use simfer_core::data::{Observed, summarise};
 use simfer_core::fault::Fault;
 use simfer_core::layout::{Layout, Output};
-use simfer_core::simulation::Status;
+use simfer_core::simulation::{Status, Target};
 
 use crate::simulators::command::{parse_last_line, run_program};
 use crate::simulators::python::Python;
@@ -31,9 +31,32 @@ pub(crate) async fn of_outputs(
     }
 }
 
+/// The first `max_count` observations in the campaign's data, as targets for simulations of these
+/// layouts. There is at least one.
+pub(crate) async fn targets(
+    bench: &Bench,
+    python: &mut Python,
+    (summaries, outputs): (&Layout, &Layout),
+    max_count: usize,
+) -> Result<Vec<Target>, CallError> {
+    let campaign = &bench.workspace.campaign;
+    let Some(observed) = &campaign.observed else {
+        return Ok(vec![Target::unobserved(summaries.clone())]);
+    };
+    let misfit = |error| CallError::Failed(failure_of_data(Status::WrongSize, error));
+    let is_raw = campaign.summaries.kind.is_some() && !campaign.summaries.observed_is_summarised;
+    let observations = observed.observations(if is_raw { outputs } else { summaries });
+    let mut targets = Vec::new();
+    for observation in observations.map_err(misfit)?.take(max_count) {
+        let summarised = of_observed(bench, python, &observation, outputs).await?;
+        targets.push(summarised.target(summaries).map_err(misfit)?);
+    }
+    Ok(targets)
+}
+
 /// The summaries of the observed data, which are first put in the form of a simulation's `outputs`.
 /// If they do not fit that form, the simulation has failed.
-pub(crate) async fn of_observed(
+async fn of_observed(
     bench: &Bench,
     python: &mut Python,
     observed: &Observed,

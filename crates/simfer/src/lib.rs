@@ -24,6 +24,7 @@ mod reuse;
 mod signals;
 mod summariser;
 mod table_file;
+mod training;
 
 use std::process::ExitCode;
 

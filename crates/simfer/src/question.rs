@@ -1,14 +1,15 @@
 //! What a query asks of a stored campaign: its own question, or one with other data, prior or method.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use simfer_core::campaign::{Campaign, load_observed, load_prior, read_settings};
+use simfer_core::data::Rows;
 use simfer_core::dataset::Dataset;
 use simfer_core::fault::Fault;
-use simfer_core::inference::Estimator;
 use simfer_core::prior::Translation;
 use simfer_core::simulation::Target;
-use simfer_inference::{Problem, SettingsError};
+use simfer_inference::{Problem, SettingsError, Workshop};
 use simfer_store::{Store, StoredCampaign, StoredDataset};
 
 use crate::context::find;
@@ -16,7 +17,7 @@ use crate::error::Error;
 use crate::file_sources::{Replaced, Stored};
 use crate::summariser::{Summariser, layout_of_outputs};
 
-#[derive(Default, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub(crate) struct Changes {
     /// Other data: a file, or a value as for the key `observed`; may be repeated
     #[arg(long, value_name = "FILE", allow_negative_numbers = true)]
@@ -33,9 +34,9 @@ pub(crate) struct Changes {
 }
 
 pub(crate) struct Question {
-    /// The value of `--observed`.
-    pub observed: Option<String>,
-    pub estimator: Box<dyn Estimator>,
+    /// What tells it from the query's other questions: the value of `--observed`, and the row.
+    pub label: String,
+    pub problem: Problem,
     pub dataset: StoredDataset,
 }
 
@@ -43,37 +44,58 @@ pub(crate) fn no_data(name: &str) -> Error {
     Error::input(format!("campaign `{name}` has no observed data"), "query it with --observed FILE")
 }
 
-fn wrong_setting(SettingsError { message, help, .. }: SettingsError) -> Error {
+pub(crate) fn wrong_setting(SettingsError { message, help, .. }: SettingsError) -> Error {
     Error::input(message, help)
 }
 
 impl Changes {
-    /// One question for each set of data.
+    /// One question for each observation. They share the networks in `workshop`.
     pub async fn questions(
         &self,
         store: &Store,
         stored: &StoredCampaign,
+        workshop: Arc<Workshop>,
     ) -> Result<Vec<Question>, Error> {
-        let (problem, dataset) = (self.problem(&stored.campaign)?, store.dataset(stored).await?);
-        if self.observed.is_empty() {
+        let problem = Problem { workshop, ..self.problem(&stored.campaign)? };
+        let dataset = store.dataset(stored).await?;
+        if self.observed.is_empty() && problem.rows.is_none() {
             stored.campaign.observed.as_ref().ok_or_else(|| no_data(&stored.campaign.name))?;
-            let estimator = simfer_inference::estimator(problem).map_err(wrong_setting)?;
-            return Ok(vec![Question { observed: None, estimator, dataset }]);
+            return Ok(vec![Question { label: String::new(), problem, dataset }]);
         }
         let mut questions = Vec::new();
-        for text in &self.observed {
-            let target = target_of(store, stored, text).await?;
-            let is_new_question = problem.is_new_question || Some(&target) != dataset.target();
-            let estimator =
-                simfer_inference::estimator(Problem { is_new_question, ..problem.clone() });
-            let (observed, dataset) = (Some(text.clone()), dataset.with_target(target));
-            questions.push(Question {
-                observed,
-                estimator: estimator.map_err(wrong_setting)?,
-                dataset,
-            });
+        for text in self.observed.iter().map(Some).chain(self.observed.is_empty().then_some(None)) {
+            let (rows, mut targets) = targets_of(store, stored, text.map(String::as_str)).await?;
+            let trials = if rows == Some(Rows::Iid) { targets.clone() } else { Vec::new() };
+            if rows == Some(Rows::Iid) {
+                check_trials(&trials)?;
+                targets.truncate(1);
+            }
+            for (target, row) in targets.into_iter().zip(1..) {
+                let is_other = text.is_some() && Some(&target) != dataset.target();
+                let is_new_question =
+                    problem.is_new_question || is_other || trials.len() > 1 && text.is_some();
+                let source = text.filter(|_| self.observed.len() > 1 || rows.is_none()).cloned();
+                let row = (rows == Some(Rows::Separate)).then(|| format!("row {row}"));
+                questions.push(Question {
+                    label: Vec::from_iter(source.into_iter().chain(row)).join(", "),
+                    problem: Problem {
+                        is_new_question,
+                        rows,
+                        trials: trials.clone(),
+                        ..problem.clone()
+                    },
+                    dataset: dataset.with_target(target),
+                });
+            }
         }
         Ok(questions)
+    }
+
+    /// Uses `method`, unless the user named one or the campaign's own is among `others`.
+    pub fn default_to(&mut self, method: &str, others: &[&str], campaign: &Campaign) {
+        if !others.contains(&&*campaign.strategy.method) {
+            self.method.get_or_insert_with(|| method.into());
+        }
     }
 
     fn problem(&self, campaign: &Campaign) -> Result<Problem, Error> {
@@ -100,15 +122,30 @@ impl Changes {
     }
 }
 
-/// The value of `--observed`, summarised and laid out as a stored campaign's simulations are.
-pub(crate) async fn target_of(
+fn check_trials(trials: &[Target]) -> Result<(), Error> {
+    let compared = |it: &Target| Vec::from_iter(it.observed.iter().map(Option::is_some));
+    match trials.iter().position(|trial| compared(trial) != compared(&trials[0])) {
+        None => Ok(()),
+        Some(row) => Err(Error::input(
+            format!("trials 1 and {} lack different entries", row + 1),
+            "leave out the rows with gaps, or choose the complete columns with `columns`",
+        )),
+    }
+}
+
+/// The observations in the value of `--observed`, or else in the campaign's own data, summarised and
+/// laid out as its simulations are. With them comes what their rows are.
+pub(crate) async fn targets_of(
     store: &Store,
     stored: &StoredCampaign,
-    text: &str,
-) -> Result<Target, Error> {
+    text: Option<&str>,
+) -> Result<(Option<Rows>, Vec<Target>), Error> {
     let mut campaign = stored.campaign.clone();
-    let options = campaign.observed.as_ref().map(|it| it.options().clone()).unwrap_or_default();
-    campaign.observed = Some(load_observed(text, &options)?);
+    if let Some(text) = text {
+        let options = campaign.observed.as_ref().map(|it| it.options().clone());
+        campaign.observed = Some(load_observed(text, &options.unwrap_or_default())?);
+    }
+    let rows = campaign.observed.as_ref().and_then(|it| it.options().rows);
     let own = store.target(stored.id).await?.ok_or_else(|| {
         Error::failed(
             format!("no simulation of `{}` has succeeded yet", campaign.name),
@@ -121,21 +158,25 @@ pub(crate) async fn target_of(
     }
     let mut files = Replaced {
         stored: Stored(store),
-        path: campaign.observed_file().cloned(),
+        path: text.and(campaign.observed_file().cloned()),
         content: Vec::new(),
     };
     if let Some(file) = campaign.files.iter_mut().find(|it| Some(&it.path) == files.path.as_ref()) {
         let unreadable = |_| {
-            Error::input("this campaign's summary command reads a file", "give --observed a file")
+            Error::input(
+                "this campaign's summary command reads a file",
+                "give --observed a file of one observation",
+            )
         };
-        files.content = std::fs::read(text).map_err(unreadable)?;
+        files.content = std::fs::read(text.filter(|_| rows.is_none()).unwrap_or_default())
+            .map_err(unreadable)?;
         (file.hash, file.n_bytes) =
             (blake3::hash(&files.content).to_string(), files.content.len() as u64);
     }
-    let target = async {
-        Summariser::open(campaign, None, &files).await?.target_for(&own.layout, outputs).await
+    let targets = async {
+        Summariser::open(campaign, None, &files).await?.targets_for(&own.layout, outputs).await
     };
-    target.await.map_err(|fault| {
-        Fault { key: fault.key.map(|_| format!("--observed {text}")), ..fault }.into()
-    })
+    let place = |key| text.map_or(key, |text| format!("--observed {text}"));
+    let blame = |fault: Fault| Fault { key: fault.key.map(place), ..fault };
+    Ok((rows, targets.await.map_err(blame)?))
 }

@@ -15,7 +15,7 @@ use crate::local;
 pub(crate) struct Summariser {
     workspace: Arc<Workspace>,
     slot: Slot,
-    /// The data's own names and shapes.
+    /// An observation's own names and shapes.
     observed: Layout,
 }
 
@@ -29,21 +29,31 @@ impl Summariser {
         if matches!(campaign.summaries.kind, None | Some(SummaryKind::Builtin { .. })) {
             campaign.simulator.setup = None;
         }
-        let observed = campaign.observed.as_ref().map(|it| it.layout().clone()).unwrap_or_default();
+        let observed = campaign.observed.as_ref().map(|it| it.row_layout()).unwrap_or_default();
         let workspace =
             Workspace::open(campaign, target, Box::new(FirstOffer), files, local::start_guard()?)
                 .await?;
         Ok(Self { slot: Slot::new(workspace.clone())?, workspace, observed })
     }
 
-    /// The data as a target for summaries of this layout. Where the layout of the `outputs` is
+    /// Each observation as a target for summaries of this layout. Where the layout of the `outputs` is
     /// unknown, the data reach the summaries as they are.
+    pub async fn targets_for(
+        &mut self,
+        summaries: &Layout,
+        outputs: Option<Layout>,
+    ) -> Result<Vec<Target>, Fault> {
+        let outputs = outputs.as_ref().unwrap_or(&self.observed);
+        self.slot.targets_for((summaries, outputs), usize::MAX).await
+    }
+
+    /// The first of those, which is the one that a campaign stores.
     pub async fn target_for(
         &mut self,
         summaries: &Layout,
         outputs: Option<Layout>,
     ) -> Result<Target, Fault> {
-        self.slot.target_for(summaries, outputs.as_ref().unwrap_or(&self.observed)).await
+        Ok(self.targets_for(summaries, outputs).await?.remove(0))
     }
 
     /// The results of simulations, from their `outputs` or else their `failures`, both in order.

@@ -5,7 +5,9 @@ use std::io::Write;
 
 use simfer_access::Role;
 use simfer_core::campaign::{Campaign, CampaignFile};
+use simfer_core::inference::Trained;
 use simfer_core::round::ProposedRound;
+use simfer_core::status::CampaignId;
 use simfer_proto::control_server::Control;
 use simfer_proto::{
     Acknowledgement, Addresses, Backlog, Delivery, Encoded, Malformed, Steering, Submission, Verb,
@@ -129,6 +131,13 @@ impl Control for Service {
         let (coordinator, target, round) =
             (self.0.clone(), target.unwrap_or_default().try_into()?, round.transpose()?);
         to_the_end(async move { coordinator.deposit(&name, target, round).await }).await
+    }
+
+    async fn keep(&self, request: Request<simfer_proto::Trained>) -> Reply<Acknowledgement> {
+        self.0.gate.admit(&request, Role::Admin)?;
+        let simfer_proto::Trained { campaign_id, name, key, content } = request.into_inner();
+        let (coordinator, trained) = (self.0.clone(), Trained { name, key, content });
+        to_the_end(async move { coordinator.keep(CampaignId(campaign_id), trained).await }).await
     }
 
     async fn steer(&self, request: Request<Steering>) -> Reply<Acknowledgement> {

@@ -165,6 +165,8 @@ pub struct SummarySettings {
 pub enum Compression {
     /// The linear combinations that predict the parameters.
     Linear,
+    /// What a network predicts of the parameters.
+    Neural,
 }
 
 /// The ways to summarise outputs.

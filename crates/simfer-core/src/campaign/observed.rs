@@ -6,7 +6,7 @@ use toml::Value;
 
 use super::paths::Paths;
 use super::schema::OBSERVED_FILE;
-use crate::data::{Observed, ObservedOptions};
+use crate::data::{Observed, ObservedOptions, Rows};
 use crate::keys::{Entry, KeyError};
 
 /// Where observed data are to be found.
@@ -69,6 +69,11 @@ fn read_file_keys<'a>(entry: &Entry<'a>) -> Result<(Entry<'a>, ObservedOptions),
     let options = ObservedOptions {
         columns: items.iter().map(|it| it.string().map(str::to_owned)).collect::<Result<_, _>>()?,
         skip_missing: missing.is_some(),
+        rows: section.optional("rows", read_rows)?,
     };
     Ok((section.require("file", r#"`file = "observed.csv"`"#)?, options))
+}
+
+pub(super) fn read_rows(entry: &Entry) -> Result<Rows, KeyError> {
+    Ok([Rows::Separate, Rows::Iid][entry.position_in(&["separate", "iid"], "value of `rows`")?])
 }

@@ -40,7 +40,9 @@ pub fn load_observed(text: &str, options: &ObservedOptions) -> Result<Observed, 
     let paths = Paths { folder: Path::new("."), source: &source };
     let read =
         || ObservedKey::new(&Section::root(&table).require("observed", "it")?, &paths)?.read();
-    read().map_err(|KeyError { message, help, .. }| refuse(message, help))
+    let observed = read().map_err(|KeyError { message, help, .. }| refuse(message, help))?;
+    let rows = observed.options().rows.or(options.rows);
+    Ok(observed.with_rows(rows))
 }
 
 /// Reads `--set` arguments that may name only `strategy.KEY` for one of `keys`.

@@ -23,13 +23,14 @@ pub(super) const TOP: Schema = Schema {
         "name",
         "seed",
         "observed",
+        "rows",
         "constraints",
         "parameters",
         "simulator",
         "summaries",
         "strategy",
     ],
-    later: &["rows"],
+    later: &[],
     home: "to the top of the file, above the first [table]",
 };
 
@@ -66,13 +67,13 @@ pub(super) const SUMMARIES: Schema = Schema {
 
 pub(super) const STRATEGY: Schema = Schema {
     keys: &["method", "simulations", "time", "parallel", "reuse"],
-    later: &["acquisition"],
+    later: &[],
     home: "under [strategy]",
 };
 
 pub(super) const OBSERVED_FILE: Schema = Schema {
-    keys: &["file", "column", "columns", "missing"],
-    later: &["rows"],
+    keys: &["file", "column", "columns", "missing", "rows"],
+    later: &[],
     home: "into `observed = { file = ... }`",
 };
 

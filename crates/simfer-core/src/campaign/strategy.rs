@@ -7,7 +7,6 @@ use crate::names::suggest;
 
 const MAX_SIMULATIONS: u64 = 1_000_000_000;
 const DEFAULT_METHOD: &str = "auto";
-const LATER_METHODS: [&str; 3] = ["npe", "nle", "nre"];
 
 /// A method that campaigns may ask for, and the keys that it adds to `[strategy]`.
 #[derive(Clone, Copy, Debug)]
@@ -54,11 +53,9 @@ fn read_method(entry: &Entry, methods: &[MethodKeys]) -> Result<&'static str, Ke
         names.insert(0, DEFAULT_METHOD);
     }
     let text = entry.string()?.trim();
-    let is_later =
-        text.contains(".py:") || LATER_METHODS.iter().any(|it| it.eq_ignore_ascii_case(text));
     match entry.position_in(&names, "method") {
         Ok(position) => Ok(names[position]),
-        Err(_) if is_later => {
+        Err(_) if text.contains(".py:") => {
             Err(entry.unavailable(&format!("the method `{text}`"), &suggest(text, &names)))
         }
         Err(error) => Err(error),

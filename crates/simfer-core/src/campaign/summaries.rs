@@ -1,7 +1,7 @@
 //! Reads the `[summaries]` table, and with it the observed data.
 
 use super::files::Files;
-use super::observed::ObservedKey;
+use super::observed::{ObservedKey, read_rows};
 use super::program::{read_command, read_function};
 use super::schema::{SUMMARY_KINDS, kind_in};
 use super::{Compression, SimulatorKind, SummaryKind, SummarySettings};
@@ -35,7 +35,16 @@ pub(super) fn read(
         (_, Some(summarised)) => (Some(summarised), true),
         (raw, None) => (raw, false),
     };
-    let data = observed.as_ref().map(ObservedKey::read).transpose()?;
+    let mut data = observed.as_ref().map(ObservedKey::read).transpose()?;
+    if let Some(entry) = root.get("rows") {
+        let rows = read_rows(&entry)?;
+        let Some(table) = data.take().filter(|it| it.options().rows.is_none_or(|own| own == rows))
+        else {
+            let help = "give `observed`, and say only once what its rows are";
+            return Err(entry.error("there are no data that `rows` could describe", help));
+        };
+        data = Some(table.with_rows(Some(rows)));
+    }
     let kind = match kind_in(section, SUMMARY_KINDS)? {
         Some(("python", entry)) => {
             Some(SummaryKind::Python { function: read_function(&entry, files)? })
@@ -44,7 +53,9 @@ pub(super) fn read(
             let has_output = matches!(simulator, SimulatorKind::Command { output: Some(_), .. });
             let observed_file = match observed.as_ref().and_then(|it| Some((it, it.plain_file()?)))
             {
-                Some((key, path)) if has_output && !observed_is_summarised => {
+                Some((key, path))
+                    if has_output && !observed_is_summarised && root.get("rows").is_none() =>
+                {
                     Some(files.add(&key.entry, path)?.path.clone())
                 }
                 _ => None,
@@ -62,7 +73,8 @@ pub(super) fn read(
 fn read_compression(entry: &Entry) -> Result<Compression, KeyError> {
     match entry.position_in(&["linear", "score", "neural"], "compression")? {
         0 => Ok(Compression::Linear),
-        _ => Err(entry.unavailable(&format!("`compress = {}`", entry.value), r#"use "linear""#)),
+        2 => Ok(Compression::Neural),
+        _ => Err(entry.unavailable(r#"`compress = "score"`"#, r#"use "linear" or "neural""#)),
     }
 }
 

@@ -15,6 +15,8 @@ use super::summary::{BuiltinSummary, summarise};
 use crate::layout::{Field, Layout, Output};
 use crate::simulation::Target;
 
+const MAX_ROWS: usize = 10_000;
+
 /// The observed data, as read from the user's file and before any simulation has shown their shape.
 ///
 /// Two are equal if they hold the same values under the same names in the same order, however their
@@ -39,6 +41,18 @@ pub struct ObservedOptions {
     pub columns: Vec<String>,
     /// Whether empty and NaN entries are left uncompared rather than refused.
     pub skip_missing: bool,
+    /// What the rows are, if they are not one observation.
+    pub rows: Option<Rows>,
+}
+
+/// The values of `rows`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rows {
+    /// Each has parameters of its own.
+    Separate,
+    /// They are independent trials with the same parameters.
+    Iid,
 }
 
 impl Observed {
@@ -89,6 +103,61 @@ impl Observed {
     /// How their file was read.
     pub fn options(&self) -> &ObservedOptions {
         &self.options
+    }
+
+    /// The same data, with another meaning for their rows.
+    pub fn with_rows(mut self, rows: Option<Rows>) -> Self {
+        self.options.rows = rows;
+        self
+    }
+
+    /// The names and shapes of one observation, as far as the data alone tell.
+    pub fn row_layout(&self) -> Layout {
+        let rest = |it: &Field| Field { name: it.name.clone(), shape: it.shape[1..].to_vec() };
+        match self.n_rows() {
+            Some(_) => Layout { fields: self.layout.fields.iter().map(rest).collect() },
+            None => self.layout.clone(),
+        }
+    }
+
+    /// Each observation that is to be compared with values of the layout `simulated`. Without
+    /// `rows`, there is one.
+    pub fn observations(
+        &self,
+        simulated: &Layout,
+    ) -> Result<impl Iterator<Item = Self>, DataError> {
+        let row = self.row_layout();
+        // A list may be one row as well as a column of many.
+        let has_table = row.fields.iter().any(|field| !field.shape.is_empty());
+        let names_numbers = row.is_named() && simulated.fields.iter().all(|it| it.n_values() == 1);
+        let has_rows = has_table || names_numbers || row.n_values() == simulated.n_values();
+        let n_rows = self.n_rows().filter(|_| {
+            has_rows || self.layout.n_values() > simulated.n_values() && row.is_named()
+        });
+        if let Some(line) = self.doubts.counting_line.filter(|_| n_rows.is_some()) {
+            return Err(doubts::counting_line_error(line));
+        }
+        if n_rows > Some(MAX_ROWS) {
+            let message = format!("the data have more than the limit of {MAX_ROWS} rows");
+            return Err(DataError::new(message, "summarise them, or divide them among queries"));
+        }
+        let observation = move |i: usize| {
+            let Some(n_rows) = n_rows else { return self.clone() };
+            let parts = self.layout.spans().map(|(_, span)| &self.values[span]);
+            let values = parts
+                .flat_map(|part| &part[i * part.len() / n_rows..(i + 1) * part.len() / n_rows]);
+            let (options, doubts) = (self.options.clone(), self.doubts.clone());
+            let values = values.copied().collect();
+            Self { layout: row.clone(), values, is_chosen: self.is_chosen, options, doubts }
+        };
+        Ok((0..n_rows.unwrap_or(1)).map(observation))
+    }
+
+    /// The length of every field's first axis, if `rows` is set and they have one length.
+    fn n_rows(&self) -> Option<usize> {
+        self.options.rows?;
+        let n_rows = self.layout.fields.first()?.shape.first()?;
+        self.layout.fields.iter().all(|it| it.shape.first() == Some(n_rows)).then_some(*n_rows)
     }
 
     /// Their own names and shapes.

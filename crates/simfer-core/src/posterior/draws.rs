@@ -1,5 +1,7 @@
 //! Equally weighted draws from weighted particles.
 
+use std::collections::HashSet;
+
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use simfer_numerics::{Matrix, Mixture, weighted};
@@ -26,7 +28,7 @@ impl Posterior {
         draws
     }
 
-    /// Parts draws that stem from one particle, by the shrunken kernel of Liu and West (2001) within
+    /// Parts draws that repeat an earlier one, by the shrunken kernel of Liu and West (2001) within
     /// each component of a fitted mixture. That keeps each mode's place and width. The bandwidth is
     /// Silverman's, and discrete coordinates stay as they are.
     fn smooth(
@@ -36,6 +38,13 @@ impl Posterior {
         draws: &mut [f64],
         generator: &mut Generator,
     ) {
+        let mut seen = HashSet::new();
+        let bits = |row: usize| Vec::from_iter(latents.row(row).iter().map(|it| it.to_bits()));
+        let draws = rows.iter().zip(draws.chunks_mut(self.particles.n_columns()));
+        let repeats = Vec::from_iter(draws.filter(|(row, _)| !seen.insert(bits(**row))));
+        if repeats.is_empty() {
+            return;
+        }
         let is_discrete = self.prior.discrete_latents();
         let mut order: Vec<usize> = (0..is_discrete.len()).collect();
         order.sort_by_key(|&j| !is_discrete[j]);
@@ -49,7 +58,7 @@ impl Posterior {
         let components = mixture.assign(&ordered, generator);
         let (mut shaken, mut latent) = (vec![0.0; order.len()], vec![0.0; order.len()]);
         let mut point = vec![0.0; self.particles.n_columns()];
-        for (&row, draw) in rows.iter().zip(draws.chunks_mut(point.len())) {
+        for (&row, draw) in repeats {
             let is_inside = (0..MAX_TRIES).any(|_| {
                 shaken.copy_from_slice(ordered.row(row));
                 mixture.components[components[row]].gaussian.shake(

@@ -16,6 +16,8 @@ use crate::prior::Prior;
 pub struct Posterior {
     /// The method that gave it; never `auto`.
     pub method: String,
+    /// Why `auto` chose that method, if it did.
+    pub reason: Option<String>,
     /// How many simulations it rests on, failed ones included.
     pub n_simulations: u64,
     /// What the user should know before trusting it, each as a sentence or two.

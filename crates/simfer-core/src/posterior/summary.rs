@@ -11,6 +11,9 @@ use crate::prior::ParameterKind;
 pub struct PosteriorSummary {
     /// The method that gave it.
     pub method: String,
+    /// Why `auto` chose that method, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     /// How many simulations it rests on.
     pub simulations: u64,
     /// How many independent draws its particles are worth.
@@ -96,6 +99,7 @@ impl Posterior {
             correlation.map(|i, j, r| if is_label(i) || is_label(j) { f64::NAN } else { r });
         PosteriorSummary {
             method: self.method.clone(),
+            reason: self.reason.clone(),
             simulations: self.n_simulations,
             effective_draws: self.effective_draws(),
             r_hat: self.convergence.map(|it| it.r_hat),

@@ -35,7 +35,10 @@ fn read_with(
     skip_missing: bool,
 ) -> Result<Observed, DataError> {
     let columns = columns.iter().map(|&column| column.to_owned()).collect();
-    Observed::from_file(file(content).path(), &ObservedOptions { columns, skip_missing })
+    Observed::from_file(
+        file(content).path(),
+        &ObservedOptions { columns, skip_missing, rows: None },
+    )
 }
 
 fn read(content: impl AsRef<[u8]>) -> Result<Observed, DataError> {

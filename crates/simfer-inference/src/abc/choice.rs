@@ -25,6 +25,8 @@ pub(super) struct Choice {
     /// The distance within which they were accepted, if the user's rule decided that.
     pub tolerance: Option<f64>,
     pub warning: Option<String>,
+    /// Whether they all match the data.
+    pub is_exact: bool,
 }
 
 struct Chooser<'a> {
@@ -49,7 +51,8 @@ pub(super) fn choose(abc: &Abc, pool: &Pool, effort: &Effort) -> Choice {
         (None, Distance::Auto) => chooser.by_scores(),
         (None, _) => chooser.by_distance(),
     };
-    Choice { particles, tolerance: None, warning: None }
+    let is_exact = particles.rows.iter().all(|&row| table.raw_distances[row] == 0.0);
+    Choice { particles, tolerance: None, warning: None, is_exact }
 }
 
 /// How many effective draws of a pool lie within a tolerance.
@@ -124,7 +127,12 @@ impl Chooser<'_> {
             warning = Some(warnings::tolerance_missed(wanted, view.n_within(wanted), tolerance));
             near
         });
-        Choice { particles: self.adjusted(near), tolerance: Some(tolerance), warning }
+        Choice {
+            particles: self.adjusted(near),
+            tolerance: Some(tolerance),
+            warning,
+            is_exact: false,
+        }
     }
 
     fn user_s_view(&self) -> View {

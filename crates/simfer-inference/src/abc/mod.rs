@@ -16,7 +16,6 @@ mod options;
 mod particles;
 mod pool;
 mod space;
-mod support;
 mod surrogate;
 mod view;
 
@@ -37,7 +36,7 @@ use crate::evidence::MIN_SUCCESSES;
 use crate::evidence::distance::Distance;
 use crate::evidence::sample::Sample;
 use crate::evidence::table::{Reader, Table};
-use crate::{Problem, refusals, smc, warnings};
+use crate::{Problem, refusals, stages, support, warnings};
 
 /// How much work an estimate may take.
 struct Effort {
@@ -102,7 +101,7 @@ impl Abc {
             return Ok(None);
         }
         let n_simulations = sample.n_simulations() as f64;
-        let acceptance = self.schedule.after(smc::n_stages(dataset.rounds()), false);
+        let acceptance = self.schedule.after(stages::n_begun(dataset.rounds()), false);
         let pool = Pool::gather(self, (sample, target), acceptance, &SKETCH)?;
         let Some(pool) = pool.filter(|pool| pool.table.n_rows() >= MIN_SUCCESSES) else {
             return Ok(None);
@@ -137,7 +136,7 @@ impl Abc {
 
     /// The posterior that a pool gives. The simulations before `pilot_end` set the summaries' scales.
     fn answer(&self, pool: &Pool, pilot_end: u64) -> Posterior {
-        let Choice { mut particles, tolerance, warning } = choose(self, pool, &FINAL);
+        let Choice { mut particles, tolerance, warning, is_exact } = choose(self, pool, &FINAL);
         let mut warnings = Vec::from_iter(warning);
         warnings.extend(pool.is_outside().then(|| warnings::FAR_OUTSIDE.into()));
         let failures = pool.outcomes.as_ref().and_then(|outcomes| {
@@ -147,11 +146,13 @@ impl Abc {
             (self.distance, self.adjust, self.kernel) == (Distance::Auto, Adjust::Auto, None);
         // The fitted likelihood knows nothing of the chance that a simulation fails.
         let mut convergence = None;
+        let mut reason = is_exact.then_some("many simulations match the data exactly");
         if is_free && failures.is_none() && !pool.is_outside() {
             let observed = pool.reader.observed();
             let sharpen = |table| surrogate::posterior(&self.problem, table, &observed, &particles);
             if let Some(sharp) = pool.unpicked().and_then(sharpen) {
                 (particles, convergence) = (sharp.0, Some(sharp.1));
+                reason = Some("no test can tell the simulations from a fitted normal likelihood");
             }
         }
         warnings.extend(failures);
@@ -162,6 +163,7 @@ impl Abc {
         warnings.extend(warnings::still_summaries(&pool.reader, pilot_end));
         Posterior {
             method: self.method.into(),
+            reason: reason.map(String::from),
             n_simulations: pool.n_searched as u64,
             warnings,
             prior: self.problem.prior.clone(),
@@ -187,12 +189,12 @@ impl Abc {
         (pool.table, pool.log_weights) = states(&mut pool.reader)?;
         pool.n_searched = pool.table.n_rows();
         pool.unpicked = Unpicked::None;
-        Ok((pool.n_searched >= MIN_SUCCESSES).then(|| self.answer(&pool, n_pilot)))
+        Ok((pool.n_searched >= MIN_SUCCESSES)
+            .then(|| Posterior { reason: None, ..self.answer(&pool, n_pilot) }))
     }
-}
 
-impl Estimator for Abc {
-    fn estimate(&self, dataset: &dyn Dataset) -> Result<Posterior, InferenceError> {
+    /// The posterior, with a reason if it is all but exact.
+    pub fn read(&self, dataset: &dyn Dataset) -> Result<Posterior, InferenceError> {
         let problem = &self.problem;
         let n_stored = dataset.n_with_reused();
         let no_success = || refusals::no_success(dataset);
@@ -215,7 +217,7 @@ impl Estimator for Abc {
         if is_new_question && n_stored > 0 {
             support::check_prior(problem, &sample)?;
         }
-        let acceptance = self.schedule.after(smc::n_stages(dataset.rounds()), true);
+        let acceptance = self.schedule.after(stages::n_begun(dataset.rounds()), true);
         let pool = Pool::gather(self, (sample.clone(), target), acceptance, &FINAL)?
             .ok_or_else(no_success)?;
         let pilot_end =
@@ -225,7 +227,7 @@ impl Estimator for Abc {
             return refusals::too_few(self.method, problem, is_new_question, n_simulations, n_ok);
         }
         if is_new_question {
-            support::check_data(&pool)?;
+            support::check_data(pool.reach)?;
         }
         let mut posterior = Posterior { n_simulations, ..self.answer(&pool, pilot_end) };
         if is_new_question {
@@ -233,5 +235,11 @@ impl Estimator for Abc {
         }
         posterior.warnings.extend(warnings::unweighted(n_stored - n_simulations));
         Ok(posterior)
+    }
+}
+
+impl Estimator for Abc {
+    fn estimate(&self, dataset: &dyn Dataset) -> Result<Posterior, InferenceError> {
+        Ok(Posterior { reason: None, ..self.read(dataset)? })
     }
 }

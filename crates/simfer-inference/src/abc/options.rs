@@ -1,11 +1,12 @@
 //! The `[strategy]` keys that steer the estimator.
 
 use serde_json::Value;
+use simfer_core::campaign::Compression;
 
 use super::Abc;
 use super::neighbourhood::Kernel;
 use crate::evidence::distance::Distance;
-use crate::smc::MAX_STAGES;
+use crate::stages::MAX_STAGES;
 use crate::{Problem, SettingsError};
 
 /// Which simulations count as near the data.
@@ -119,7 +120,9 @@ impl Abc {
             [("auto", Adjust::Auto), ("linear", Adjust::Linear), ("none", Adjust::None)];
         let adjust = problem.choice("adjust", &adjustments)?.unwrap_or(Adjust::Auto);
         let named = Distance::named(&problem)?;
+        let is_free = !schedule.has_tolerance() && schedule.quantile.is_none();
         let distance = match (named, problem.compression) {
+            (None, Some(Compression::Neural)) if is_free => Distance::Auto,
             (None | Some(Distance::Euclidean | Distance::Learned), Some(_)) => Distance::Learned,
             (Some(_), Some(_)) => {
                 let message = "compressed summaries have a distance of their own";

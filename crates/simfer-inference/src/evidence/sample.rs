@@ -102,6 +102,16 @@ impl<'a> Sample<'a> {
         self.stages.iter().map(|stage| (&*stage.source, stage.indices.clone()))
     }
 
+    /// Whether no stage was aimed at any data.
+    pub fn is_from_priors(&self) -> bool {
+        self.stages.iter().all(|stage| stage.proposal == Some(&Proposal::Prior))
+    }
+
+    /// What tells it from every other sample of the same campaign.
+    pub fn identity(&self) -> Vec<Range<u64>> {
+        self.ranges().map(|(_, indices)| indices).collect()
+    }
+
     /// About `n_wanted` simulations, an equal share of every stage, and then the others.
     pub fn split(&self, n_wanted: usize) -> (Self, Self) {
         let share = (n_wanted as f64 / self.n_simulations() as f64).min(1.0);

@@ -4,13 +4,14 @@
 //! skewed positive summary is first straightened, and far outliers are pulled in, since regressions
 //! use these numbers too.
 
+use serde::{Deserialize, Serialize};
 use simfer_numerics::{Matrix, weighted};
 
 /// Quantiles come from at most this many simulations.
 const MAX_ROWS: usize = 1024;
 
 /// A rising function that may make a summary more symmetric.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Curve {
     Straight,
     Root,
@@ -86,6 +87,7 @@ impl Curve {
     }
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 struct Column {
     curve: Curve,
     /// Between these the curved value is kept; beyond them it grows as a logarithm.
@@ -137,6 +139,7 @@ fn at(sorted: &[f64], level: f64) -> f64 {
 }
 
 /// A scale for each summary. One that never varies becomes zero.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Scaling {
     columns: Vec<Column>,
 }
@@ -152,6 +155,22 @@ impl Scaling {
     pub fn along(curves: &[Curve], summaries: &Matrix, observed: &[f64]) -> Self {
         let fit = |j: usize| Column::fit(summaries, j, observed[j], Some(curves[j]));
         Self { columns: (0..observed.len()).map(fit).collect() }
+    }
+
+    /// Scales that owe nothing to any data, with the median at zero. Values are pulled in sooner,
+    /// since a network needs inputs of about unit size.
+    pub fn for_networks(values: &Matrix) -> Self {
+        const MAX_STRAIGHT: f64 = 3.0;
+        let fit = |j: usize| {
+            let middle =
+                *values.column(j).select_nth_unstable_by(values.n_rows() / 2, f64::total_cmp).1;
+            let mut column = Column::fit(values, j, middle, None);
+            let (centre, reach) = (column.curve.apply(middle), MAX_STRAIGHT / column.inverse_scale);
+            (column.low, column.high) =
+                (column.low.max(centre - reach), column.high.min(centre + reach));
+            column
+        };
+        Self { columns: (0..values.n_columns()).map(fit).collect() }
     }
 
     /// What each summary is multiplied by, after its curve.

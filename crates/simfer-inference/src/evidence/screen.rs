@@ -1,10 +1,11 @@
-//! Cuts very many summaries down to a number that regressions can handle.
+//! Cuts summaries down to a number that regressions can handle.
 
 use simfer_numerics::{Matrix, weighted};
 
 use super::scaling::Scaling;
 use super::table::Table;
 use super::terms::polynomials;
+use crate::neural::Compressor;
 
 /// More summaries than this are screened.
 pub(crate) const MAX_SUMMARIES: usize = 128;
@@ -13,16 +14,30 @@ const N_SINGLES: usize = 32;
 /// How many weighted sums of summaries are kept.
 const MAX_SUMS: usize = MAX_SUMMARIES - N_SINGLES;
 
+/// It overfits the simulations that it was fitted to, so they must not be used again.
+pub(crate) enum Screen {
+    Linear(Correlations),
+    Neural(Box<Compressor>),
+}
+
+impl Screen {
+    pub fn apply(&self, summaries: &Matrix) -> Matrix {
+        match self {
+            Self::Linear(correlations) => correlations.apply(summaries),
+            Self::Neural(compressor) => compressor.apply(summaries),
+        }
+    }
+}
+
 /// The summaries that follow the parameters most closely, and sums of all summaries weighted by
 /// their correlation with each polynomial of the parameters: the first step of partial least squares.
-/// It overfits the simulations that it was fitted to, so they must not be used again.
-pub(crate) struct Screen {
+pub(crate) struct Correlations {
     scaling: Scaling,
     singles: Vec<usize>,
     sums: Matrix,
 }
 
-impl Screen {
+impl Correlations {
     pub fn fit(table: &Table, observed: &[f64]) -> Self {
         let scaling = Scaling::fit(&table.summaries, observed);
         let (summaries, sds) = standardise(&scaling.apply(&table.summaries));
@@ -43,7 +58,7 @@ impl Screen {
         Self { scaling, singles, sums }
     }
 
-    pub fn apply(&self, summaries: &Matrix) -> Matrix {
+    fn apply(&self, summaries: &Matrix) -> Matrix {
         let sums = self.scaling.apply(summaries).times(&self.sums);
         Matrix::from_fn(summaries.n_rows(), N_SINGLES + sums.n_columns(), |row, column| match self
             .singles
@@ -56,7 +71,7 @@ impl Screen {
 }
 
 /// The columns with mean zero and unit variance, and the divisors that gave them that.
-fn standardise(values: &Matrix) -> (Matrix, Vec<f64>) {
+pub(crate) fn standardise(values: &Matrix) -> (Matrix, Vec<f64>) {
     let weights = weighted::equal(values.n_rows());
     let centred = values.centred(&weighted::mean(values, &weights));
     let mut sds = weighted::sds(values, &weights);

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rand::RngExt;
+use simfer_core::campaign::Compression;
 use simfer_core::dataset::{DatasetError, pieces};
 use simfer_core::inference::InferenceError;
 use simfer_core::simulation::Target;
@@ -12,9 +13,10 @@ use simfer_numerics::Matrix;
 use super::MIN_SUCCESSES;
 use super::distance::{Distance, Sorter};
 use super::sample::Sample;
-use super::screen::Screen;
+use super::screen::{Correlations, Screen};
 use super::source::{Loaded, Source};
 use crate::Problem;
+use crate::neural::Compressor;
 
 /// Successful simulations. Each field has a row for each.
 pub(crate) struct Table {
@@ -114,8 +116,8 @@ impl<'a> Reader<'a> {
         Ok(reader)
     }
 
-    /// If there are more than `max_summaries`, screens them from now on. The screen is fitted to at most
-    /// `max_rows` of a sample, and this gives the rest. `None` if no simulation succeeded.
+    /// If there are more than `max_summaries`, or a network is to compress them, screens them from now
+    /// on. The screen is fitted to at most `max_rows` of a sample, and this gives the rest. `None` if no simulation succeeded.
     pub fn screen<'s>(
         &mut self,
         sample: Sample<'s>,
@@ -125,6 +127,14 @@ impl<'a> Reader<'a> {
         /// The most numbers that are held of the summaries that a screen is fitted to.
         const MAX_VALUES: usize = 1 << 23;
         let n_summaries = self.observed().len();
+        if self.problem.compression == Some(Compression::Neural) {
+            let n_spent = (sample.n_simulations() / 2).min(4 * MAX_VALUES / n_summaries);
+            let (spent, rest) = sample.split(n_spent.clamp(1, max_rows));
+            if let Some(compressor) = Compressor::obtain(self.problem, self.target, &spent)? {
+                self.screen = Some(Arc::new(Screen::Neural(compressor.into())));
+                return Ok(Some(rest));
+            }
+        }
         if n_summaries <= max_summaries {
             return Ok(Some(sample));
         }
@@ -138,7 +148,7 @@ impl<'a> Reader<'a> {
         if table.n_rows() == 0 {
             return Ok(None);
         }
-        self.screen = Some(Arc::new(Screen::fit(&table, &self.observed())));
+        self.screen = Some(Arc::new(Screen::Linear(Correlations::fit(&table, &self.observed()))));
         Ok(Some(rest))
     }
 

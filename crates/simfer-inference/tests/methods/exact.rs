@@ -121,7 +121,11 @@ pub fn assert_valid(posterior: &Posterior) {
 pub fn assert_mass(posterior: &Posterior, holds: impl Fn(&[f64]) -> bool, mass: f64, error: f64) {
     let weighted = posterior.particles.rows().zip(&posterior.weights);
     let found: f64 = weighted.filter(|(point, _)| holds(point)).map(|(_, weight)| weight).sum();
-    assert!((found - mass).abs() < error, "the mass is {found:.4}, not {mass:.4}");
+    assert!(
+        (found - mass).abs() < error,
+        "{}: the mass is {found:.4}, not {mass:.4}",
+        posterior.method
+    );
 }
 
 #[track_caller]

@@ -1,11 +1,15 @@
 //! Methods run in memory, against exact posteriors.
 
+mod auto;
 mod bolfi;
 mod chains;
 mod comparison;
+mod confidence;
 mod conformance;
 mod coverage;
+mod embeddings;
 mod exact;
+mod neural;
 mod posterior;
 mod priors;
 mod questions;

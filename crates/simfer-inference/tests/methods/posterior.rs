@@ -15,6 +15,7 @@ fn posterior(particles: Matrix, weights: Vec<f64>) -> Posterior {
     let (method, warnings) = ("smc".into(), Vec::new());
     Posterior {
         method,
+        reason: None,
         n_simulations: 2,
         warnings,
         prior,

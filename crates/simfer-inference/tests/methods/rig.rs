@@ -56,6 +56,9 @@ impl Model {
                 settings,
                 compression: None,
                 is_new_question: false,
+                rows: None,
+                trials: Vec::new(),
+                workshop: Default::default(),
             },
             reused: Vec::new(),
             simulate: self.simulate.clone(),
@@ -95,7 +98,7 @@ impl Campaign {
 
     /// Goes on to the end, or until there are `max_rounds`.
     pub fn run_rounds(mut self, max_rounds: usize) -> Self {
-        let strategy = (self.method.strategy)(self.problem.clone()).unwrap();
+        let strategy = (self.method.strategy)(self.untrained()).unwrap();
         while self.rounds.len() < max_rounds {
             let Some(length) = strategy.prefix_needed(&self.rounds) else { break };
             assert!(length <= n_proposed(&self.rounds), "it waits for what it never proposed");
@@ -124,7 +127,9 @@ impl Campaign {
 
     /// The same simulations, to be read by another method.
     pub fn read_by(&self, method: &str) -> Self {
-        Self { method: METHODS.iter().find(|it| it.name == method).unwrap(), ..self.clone() }
+        let mut campaign = self.clone();
+        campaign.problem.settings.method = method.into();
+        Self { method: METHODS.iter().find(|it| it.name == method).unwrap(), ..campaign }
     }
 
     /// Why its settings are refused.
@@ -161,15 +166,31 @@ impl Campaign {
     }
 
     pub fn estimate(&self) -> Result<Posterior, InferenceError> {
-        (self.method.estimator)(self.problem.clone()).unwrap().estimate(&self.dataset())
+        (self.method.estimator)(self.untrained()).unwrap().estimate(&self.dataset())
+    }
+
+    /// Its problem, as a process with no stored network sees it.
+    pub fn untrained(&self) -> Problem {
+        Problem { workshop: Default::default(), ..self.problem.clone() }
     }
 
     /// What its simulations say under the prior and for the data of `model`.
     pub fn query(&self, model: &Model) -> Result<Posterior, InferenceError> {
         let problem =
-            Problem { prior: model.prior.clone(), is_new_question: true, ..self.problem.clone() };
-        let dataset = Prefix { target: model.campaign("smc", 1).target, ..self.dataset() };
-        (self.method.estimator)(problem).unwrap().estimate(&dataset)
+            Problem { prior: model.prior.clone(), is_new_question: true, ..self.untrained() };
+        self.ask(problem, &model.observed)
+    }
+
+    pub fn ask(&self, problem: Problem, observed: &[f64]) -> Result<Posterior, InferenceError> {
+        (self.method.estimator)(problem).unwrap().estimate(&self.dataset_for(observed))
+    }
+
+    pub fn target_of(&self, observed: &[f64]) -> Target {
+        Target { observed: observed.iter().copied().map(Some).collect(), ..self.target.clone() }
+    }
+
+    pub fn dataset_for(&self, observed: &[f64]) -> Prefix<'_> {
+        Prefix { target: self.target_of(observed), ..self.dataset() }
     }
 
     pub fn posterior(&self) -> Posterior {

@@ -1,7 +1,7 @@
 //! Whether Markov chains agree: split R-hat on normalised ranks (Vehtari et al. 2021), and an effective size from the
 //! spread of the means of the chains' parts.
 
-use crate::{Matrix, normal, weighted};
+use crate::{Matrix, weighted};
 
 /// For the effective size, few chains are cut into more parts than two, so that there are about this many in all.
 const MIN_PARTS: usize = 32;
@@ -18,7 +18,7 @@ pub struct Convergence {
 impl Convergence {
     /// Each chain lists its rows of `states` in order, with the steps that it stayed at each.
     pub fn of(states: &Matrix, chains: &[Vec<(usize, f64)>]) -> Self {
-        let states = &normalised_ranks(states);
+        let states = &states.normal_scores();
         let n_states = chains.iter().map(Vec::len).sum::<usize>() as f64;
         let (shares, _) = shares_between(states, chains, 2);
         let r_hat = shares.iter().map(|share| (1.0 - share).sqrt().recip()).fold(1.0, f64::max);
@@ -51,20 +51,4 @@ fn shares_between(
     let pairs = weighted::mean(&variances, &sizes).into_iter().zip(weighted::sds(&means, &sizes));
     let shares = pairs.map(|(within, sd)| sd * sd / (within + sd * sd));
     (shares.collect(), weighted::effective_size(&sizes))
-}
-
-/// Each value as the normal quantile of its rank in its column, so that no far tail rules a figure.
-fn normalised_ranks(states: &Matrix) -> Matrix {
-    let (mut scores, n_rows) = (states.clone(), states.n_rows() as f64);
-    for j in 0..states.n_columns() {
-        let mut sorted: Vec<(f64, usize)> = states.column(j).into_iter().zip(0..).collect();
-        sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        let mut n_below = 0.0;
-        for ties in sorted.chunk_by(|a, b| a.0 == b.0) {
-            let score = normal::quantile((n_below + 0.5 * ties.len() as f64) / n_rows);
-            ties.iter().for_each(|&(_, row)| scores.row_mut(row)[j] = score);
-            n_below += ties.len() as f64;
-        }
-    }
-    scores
 }

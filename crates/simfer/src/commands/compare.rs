@@ -9,7 +9,7 @@ use simfer_store::{Store, StoredCampaign, StoredDataset};
 use crate::console::{note, table};
 use crate::context::{Context, find};
 use crate::error::Error;
-use crate::question::{no_data, target_of};
+use crate::question::{no_data, targets_of};
 
 const MAX_MODELS: usize = 16;
 const SUMMARISED: &str = "These are the probabilities given the summaries. They equal those given \
@@ -105,9 +105,20 @@ impl Compare {
         let (stored, _) = find(store, name).await?;
         let dataset = store.dataset(&stored).await?;
         let target = match (&self.observed, &stored.campaign.observed) {
-            (Some(text), _) => target_of(store, &stored, text).await?,
             (None, None) => return Err(no_data(name)),
-            (None, Some(_)) => dataset.target().cloned().ok_or_else(|| {
+            (text, own)
+                if text.is_some() || own.as_ref().is_some_and(|it| it.options().rows.is_some()) =>
+            {
+                let (_, targets) = targets_of(store, &stored, text.as_deref()).await?;
+                let [target] = targets.try_into().map_err(|_| {
+                    Error::input(
+                        "models are compared on one observation, not on rows",
+                        "give one with --observed",
+                    )
+                })?;
+                target
+            }
+            _ => dataset.target().cloned().ok_or_else(|| {
                 Error::failed(
                     format!("no simulation of `{name}` has succeeded yet"),
                     "run it first",

@@ -2,6 +2,7 @@
 
 mod check;
 mod compare;
+mod confidence;
 mod delete;
 pub(crate) mod export;
 mod failures;
@@ -57,6 +58,8 @@ pub(crate) enum Command {
     Replay(replay::Replay),
     /// Print the posterior from what is stored, with no new simulation
     Posterior(posterior::Posterior),
+    /// Print the maximum-likelihood point and confidence sets, from what is stored
+    Confidence(confidence::Confidence),
     /// Print the probabilities of models that were simulated for the same data
     Compare(compare::Compare),
     /// Write a campaign's simulations to a CSV or Parquet file
@@ -105,6 +108,7 @@ impl Command {
             Self::Posterior(posterior) => {
                 context.unless_interrupted(posterior.execute(context)).await
             }
+            Self::Confidence(it) => context.unless_interrupted(it.execute(context)).await,
             Self::Export(export) => context.unless_interrupted(export.execute(context)).await,
             Self::Compare(compare) => context.unless_interrupted(compare.execute(context)).await,
             Self::Import(import) => context.unless_interrupted(import.execute(context)).await,

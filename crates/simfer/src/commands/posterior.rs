@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use indicatif::HumanCount;
 use serde::Serialize;
 use simfer_core::campaign::Campaign;
+use simfer_core::data::Rows;
 use simfer_core::posterior::{ParameterSummary, PosteriorSummary};
 use simfer_core::status::State;
 use simfer_store::Store;
@@ -13,8 +14,9 @@ use crate::console::{count, note, number, table};
 use crate::context::{Context, find};
 use crate::error::Error;
 use crate::posterior_files::PosteriorFiles;
-use crate::question::{Changes, Question, no_data};
+use crate::question::{Changes, Question, no_data, wrong_setting};
 use crate::table_file::TableFile;
+use crate::training::Networks;
 
 const DEFAULT_DRAWS: u32 = 4000;
 
@@ -67,7 +69,7 @@ impl Draws {
 #[derive(Serialize)]
 struct Answer {
     campaign: String,
-    /// The value of `--observed`, where there are several.
+    /// The value of `--observed` and the row, where there are several.
     #[serde(skip_serializing_if = "Option::is_none")]
     observed: Option<String>,
     #[serde(flatten)]
@@ -79,10 +81,25 @@ impl Posterior {
         let density =
             self.density.as_ref().map(|path| TableFile::create(path, context)).transpose()?;
         let files = PosteriorFiles { draws: self.draws.open(context)?, density };
-        context
-            .read(async |store| show(context, store, &self.name, &self.changes, files).await)
-            .await
+        let query =
+            async |store: &Store| show(context, store, &self.name, &self.changes, files).await;
+        context.read(query).await?.keep(context).await;
+        Ok(())
     }
+}
+
+/// As [`conclude`], for a process that does not own the store.
+pub(super) async fn conclude_from_afar(
+    context: &Context,
+    name: &str,
+    draws: DrawsFile,
+) -> Result<(), Error> {
+    if let Some(networks) =
+        context.read(async |store| conclude(context, store, name, draws).await).await?
+    {
+        networks.keep(context).await;
+    }
+    Ok(())
 }
 
 /// Prints what a finished campaign has come to: its posterior, or without data, its status.
@@ -91,7 +108,7 @@ pub(super) async fn conclude(
     store: &Store,
     name: &str,
     draws: DrawsFile,
-) -> Result<(), Error> {
+) -> Result<Option<Networks>, Error> {
     let (stored, status) = find(store, name).await?;
     if stored.campaign.observed.is_some() {
         return show(
@@ -101,7 +118,8 @@ pub(super) async fn conclude(
             &Changes::default(),
             PosteriorFiles { draws, density: None },
         )
-        .await;
+        .await
+        .map(Some);
     }
     context.answer(&status, || {
         let (n_stored, query) =
@@ -110,7 +128,8 @@ pub(super) async fn conclude(
             "Stored {} from the prior. Once there are data: {query}",
             count(n_stored, "simulation")
         )
-    })
+    })?;
+    Ok(None)
 }
 
 /// Estimates a campaign's posteriors and prints them, with why it finished early if it did.
@@ -120,23 +139,26 @@ async fn show(
     name: &str,
     changes: &Changes,
     mut files: PosteriorFiles,
-) -> Result<(), Error> {
+) -> Result<Networks, Error> {
     let (stored, status) = find(store, name).await?;
-    let questions = changes.questions(store, &stored).await?;
-    let (seed, is_one) = (stored.campaign.seed, questions.len() == 1);
-    let mut answers = Vec::new();
-    for Question { observed, estimator, dataset } in questions {
-        let (observed, is_first) = (observed.filter(|_| !is_one), answers.is_empty());
+    let networks = Networks::load(store, stored.id).await?;
+    let questions = changes.questions(store, &stored, networks.workshop.clone()).await?;
+    let is_one = questions.len() == 1 && questions[0].problem.rows != Some(Rows::Separate);
+    let (seed, mut answers) = (stored.campaign.seed, Vec::new());
+    for Question { label, problem, dataset } in questions {
+        let estimator = simfer_inference::estimator(problem).map_err(wrong_setting)?;
+        let (observed, is_first) = ((!is_one).then_some(label), answers.is_empty());
         let label = observed.clone();
-        let estimate = tokio::task::spawn_blocking(move || {
-            let posterior =
-                estimator.estimate(&dataset).map_err(|error| Error::of_inference(&error))?;
+        let estimate = networks.watch(move || {
+            let posterior = estimator.estimate(&dataset).map_err(|error| {
+                label.iter().for_each(|label| note(format!("there is no posterior for {label}")));
+                Error::of_inference(&error)
+            })?;
             files.add(&posterior, seed, label.as_deref(), is_first);
             Ok::<_, Error>((posterior.summary(), files))
         });
         let mut summary;
-        (summary, files) =
-            estimate.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))?;
+        (summary, files) = estimate.await?;
         summary.warnings.extend(status.reason.clone().filter(|_| status.state == State::Finished));
         if context.options.json {
             summary.warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
@@ -145,7 +167,8 @@ async fn show(
     }
     files.finish()?;
     let text = || answers.iter().map(render).collect::<Vec<_>>().join("\n");
-    if is_one { context.answer(&answers[0], text) } else { context.answer(&answers, text) }
+    if is_one { context.answer(&answers[0], text) } else { context.answer(&answers, text) }?;
+    Ok(networks)
 }
 
 fn render(Answer { campaign, observed, summary }: &Answer) -> String {
@@ -158,6 +181,9 @@ fn render(Answer { campaign, observed, summary }: &Answer) -> String {
         HumanCount(summary.effective_draws.round() as u64),
         summary.r_hat.map_or(String::new(), |it| format!(", R-hat {it:.2}")),
     );
+    if let Some(reason) = &summary.reason {
+        text += &format!("`auto` chose {}: {reason}.\n\n", summary.method);
+    }
     if let Some(tolerance) = summary.tolerance {
         text += &format!("Accepted within a distance of {}.\n\n", number(tolerance, tolerance));
     }

@@ -65,7 +65,13 @@ impl RunCampaign {
         let outcome = async {
             simulate(context, &mut host, &loaded, n_slots, guard.clone()).await?;
             let (store, name) = (host.coordinator.store(), &loaded.campaign.name);
-            context.unless_interrupted(posterior::conclude(context, store, name, draws)).await
+            let conclusion = posterior::conclude(context, store, name, draws);
+            if let Some(networks) = context.unless_interrupted(conclusion).await? {
+                for trained in networks.workshop.products() {
+                    host.coordinator.keep(networks.id, trained).await?;
+                }
+            }
+            Ok(())
         }
         .await;
         host.close().await;

@@ -85,11 +85,7 @@ pub(super) async fn wait_for_posterior(
         .run_until_cancelled(wait(context, name))
         .await
         .unwrap_or_else(left)?;
-    context
-        .unless_interrupted(
-            context.read(async |store| posterior::conclude(context, store, name, draws).await),
-        )
-        .await
+    context.unless_interrupted(posterior::conclude_from_afar(context, name, draws)).await
 }
 
 async fn wait(context: &Context, name: &str) -> Result<(), Error> {

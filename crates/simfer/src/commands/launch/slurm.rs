@@ -318,9 +318,7 @@ async fn report(context: &Context, launch: &Launch, name: Option<&str>) -> Resul
         let status = context.status(name).await?;
         match status.state {
             State::Finished => {
-                return context
-                    .read(async |store| posterior::conclude(context, store, name, None).await)
-                    .await;
+                return posterior::conclude_from_afar(context, name, None).await;
             }
             State::Cancelled => return Err(submit::cancelled(context, name)),
             State::Failed => return Err(submit::failed(context, status)),

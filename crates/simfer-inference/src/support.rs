@@ -4,7 +4,6 @@ use simfer_core::inference::InferenceError;
 use simfer_core::proposal::Proposal;
 use simfer_numerics::{Matrix, Mixture};
 
-use super::pool::Pool;
 use crate::evidence::sample::Sample;
 use crate::refusals::refusal;
 use crate::{Problem, rounds};
@@ -31,7 +30,7 @@ fn uncovered_share(
 }
 
 /// Refuses a prior of which the simulations have left too much unexplored.
-pub(super) fn check_prior(problem: &Problem, sample: &Sample) -> Result<(), InferenceError> {
+pub(crate) fn check_prior(problem: &Problem, sample: &Sample) -> Result<(), InferenceError> {
     match uncovered_share(problem, sample, Proposal::Prior)? {
         ..=MAX_UNCOVERED_PRIOR => Ok(()),
         share => Err(refusal(format!(
@@ -41,16 +40,16 @@ pub(super) fn check_prior(problem: &Problem, sample: &Sample) -> Result<(), Infe
     }
 }
 
-/// Refuses data that lie beyond every simulation.
-pub(super) fn check_data(pool: &Pool) -> Result<(), InferenceError> {
-    match pool.reach > 1.0 {
+/// Refuses data that lie beyond every simulation. `reach` is their distance over the furthest one's.
+pub(crate) fn check_data(reach: f64) -> Result<(), InferenceError> {
+    match reach > 1.0 {
         true => Err(refusal("the data lie outside everything that was simulated")),
         false => Ok(()),
     }
 }
 
 /// Refuses a posterior that rests on few simulations, or leans out of the explored region.
-pub(super) fn check_posterior(
+pub(crate) fn check_posterior(
     problem: &Problem,
     sample: &Sample,
     posterior: &Posterior,

@@ -1,0 +1,69 @@
+//! The simulations that networks learn from.
+
+use rand::seq::SliceRandom;
+use simfer_core::dataset::DatasetError;
+use simfer_core::prior::Prior;
+use simfer_core::simulation::Target;
+use simfer_numerics::Matrix;
+
+use crate::Problem;
+use crate::evidence::sample::Sample;
+use crate::evidence::table::Reader;
+use crate::points::Points;
+
+/// With fewer successes, a network's held-out score cannot tell learning from luck.
+const MIN_SUCCESSES: usize = 150;
+/// The most numbers that are held in memory.
+const MAX_VALUES: usize = 1 << 25;
+
+/// Successes in shuffled order, and the parameters of failures.
+pub(crate) struct Examples {
+    pub points: Points,
+    pub summaries: Matrix,
+    pub failures: Matrix,
+}
+
+impl Examples {
+    /// At most about `max_rows` successes of a sample under `prior`. `None` if they are too few.
+    pub fn read(
+        problem: &Problem,
+        (prior, target): (&Prior, &Target),
+        sample: &Sample,
+        max_rows: usize,
+    ) -> Result<Option<Self>, DatasetError> {
+        /// Where successes are rare, up to this many times as many simulations are read.
+        const MAX_SEARCH: usize = 16;
+        let mut reader = Reader::new(problem, target);
+        let max_rows = max_rows.min(MAX_VALUES / reader.columns.len().max(1));
+        let (mut table, mut failed) = reader.load(&sample.split(max_rows).0)?;
+        let factor = (max_rows / table.n_rows().max(1)).min(MAX_SEARCH);
+        if factor > 1 && sample.n_simulations() > max_rows {
+            (table, failed) = reader.load(&sample.split(factor * max_rows).0)?;
+        }
+        let mut order = Vec::from_iter(0..table.n_rows());
+        order.shuffle(&mut problem.seed.generator("examples", 0));
+        let points = Points { latents: table.latents, parameters: table.parameters };
+        let failures = Points::within(prior, &failed).0.parameters;
+        let all = Self { points, summaries: table.summaries, failures };
+        Ok((order.len() >= MIN_SUCCESSES).then(|| all.select(&order)))
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.points.n_rows()
+    }
+
+    /// This many, the first, are never trained on.
+    pub fn n_held_out(&self) -> usize {
+        n_held_out(self.n_rows())
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let (points, summaries) = (self.points.select(rows), self.summaries.select(rows));
+        Self { points, summaries, failures: self.failures.clone() }
+    }
+}
+
+/// A tenth, but more of few and less of many.
+pub(super) fn n_held_out(n_rows: usize) -> usize {
+    (n_rows / 10).max((n_rows / 5).min(150)).min(3000)
+}

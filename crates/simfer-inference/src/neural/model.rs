@@ -1,0 +1,267 @@
+//! Trained networks, with all that it takes to ask them. They owe nothing to the observed values, and
+//! see parameters under the prior that the campaign ran with.
+
+use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
+use simfer_core::prior::Prior;
+use simfer_core::seed::Generator;
+use simfer_core::simulation::Target;
+use simfer_neural::{Chances, Density, Embedding, Ratio};
+use simfer_numerics::{Matrix, weighted};
+
+use super::classes::Classes;
+use super::compressor::Compressor;
+use super::ensemble::Ensemble;
+use super::examples::{Examples, n_held_out};
+use super::features::Features;
+use super::inputs::Inputs;
+use super::settings::{Kind, Trainer};
+
+/// The likelihood of more summaries than this is learned for a compression of them.
+pub(super) const MAX_MODELLED: usize = 40;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Model {
+    inputs: Inputs,
+    compressor: Option<Compressor>,
+    features: Features,
+    networks: Networks,
+    /// For a posterior, the chances of discrete values.
+    classes: Option<Classes>,
+    /// The chance that a simulation succeeds, if any failed.
+    success: Option<Chances>,
+    /// About the inputs, and about the features.
+    hulls: [Hull; 2],
+    /// How many successes it has learned from.
+    pub n_examples: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Networks {
+    Posterior(Ensemble<Density>),
+    Likelihood(Ensemble<Density>),
+    Ratio(Ensemble<Ratio>),
+}
+
+impl Model {
+    pub(super) fn train(
+        kind: Kind,
+        trainer: Trainer,
+        (prior, target): (&Prior, &Target),
+        mut examples: Examples,
+    ) -> Self {
+        let n_held_out = examples.n_held_out();
+        let inputs = Inputs::fit(prior, &examples.points.parameters);
+        let generator = &mut trainer.problem.seed.generator("blur", 0);
+        let success = success(trainer, &inputs, &examples, generator);
+        let mut compressor = None;
+        let mut features = match kind {
+            Kind::Likelihood => Features::fit(Embedding::Vector, &examples),
+            _ => Features::choose(trainer, target, &examples),
+        };
+        let is_asked =
+            trainer.problem.compression.is_some() || trainer.settings.structure.is_some();
+        if kind == Kind::Likelihood && (is_asked || features.n_summaries() > MAX_MODELLED) {
+            // On its own examples the compressor seems surer than it is, so they serve nothing else.
+            let half = examples.n_rows().midpoint(n_held_out);
+            let spent = examples.select(&Vec::from_iter(half..examples.n_rows()));
+            examples = examples.select(&Vec::from_iter(0..half));
+            let compressor = compressor.insert(Compressor::fit(trainer, target, &spent));
+            examples.summaries = compressor.apply(&examples.summaries);
+            features = Features::fit(Embedding::Vector, &examples);
+        }
+        let Examples { points, summaries, .. } = &examples;
+        let (given, seen) = (inputs.apply(&points.parameters), features.apply(summaries));
+        let densities =
+            |embedding, pairs| Ensemble::of_densities(trainer, embedding, pairs, n_held_out);
+        let networks = match kind {
+            Kind::Posterior => {
+                Networks::Posterior(densities(&features.embedding, (&seen, &points.latents)))
+            }
+            Kind::Likelihood => {
+                let blurred = features.blurred(summaries, generator);
+                Networks::Likelihood(Ensemble::of_densities(
+                    trainer,
+                    &Embedding::Vector,
+                    (&given, &blurred),
+                    n_held_out,
+                ))
+            }
+            Kind::Ratio => Networks::Ratio(Ensemble::of_ratios(
+                trainer,
+                &features.embedding,
+                (&given, &seen),
+                n_held_out,
+            )),
+        };
+        let fit_classes = || {
+            Classes::fit(
+                trainer,
+                (prior, &features.embedding),
+                (&seen, &points.parameters),
+                n_held_out,
+            )
+        };
+        let classes = (kind == Kind::Posterior).then(fit_classes).flatten();
+        let (hulls, n_examples) = ([&given, &seen].map(Hull::about), examples.n_rows());
+        Self { inputs, compressor, features, networks, classes, success, hulls, n_examples }
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self.networks {
+            Networks::Posterior(_) => Kind::Posterior,
+            Networks::Likelihood(_) => Kind::Likelihood,
+            Networks::Ratio(_) => Kind::Ratio,
+        }
+    }
+
+    pub fn is_cut_short(&self) -> bool {
+        match &self.networks {
+            Networks::Posterior(ensemble) | Networks::Likelihood(ensemble) => ensemble.is_cut_short,
+            Networks::Ratio(ensemble) => ensemble.is_cut_short,
+        }
+    }
+
+    /// What its networks see of each row of summaries.
+    pub fn features(&self, summaries: &Matrix) -> Matrix {
+        let compressed = self.compressor.as_ref().map(|it| it.apply(summaries));
+        self.features.apply(compressed.as_ref().unwrap_or(summaries))
+    }
+
+    /// How far out each row of features lies, over how far the furthest example does.
+    pub fn reach_of_features(&self, features: &Matrix) -> Vec<f64> {
+        self.hulls[1].reach(features)
+    }
+
+    /// The same for parameters.
+    pub fn reach_of_parameters(&self, parameters: &Matrix) -> Vec<f64> {
+        self.hulls[0].reach(&self.inputs.apply(parameters))
+    }
+
+    /// The log of the chance that a simulation succeeds at each row, if any has failed.
+    pub fn log_successes(&self, parameters: &Matrix) -> Option<Vec<f64>> {
+        Some(self.success.as_ref()?.logs(&self.inputs.apply(parameters)).column(0))
+    }
+
+    /// The log likelihood, with a row for each of `parameters` and a column for each of `features`, up
+    /// to a constant in each column. It includes the chance of success. `None` for a posterior.
+    pub fn log_likelihoods(&self, parameters: &Matrix, features: &Matrix) -> Option<Matrix> {
+        let inputs = &self.inputs.apply(parameters);
+        let logs = match &self.networks {
+            Networks::Posterior(_) => return None,
+            Networks::Likelihood(ensemble) => ensemble.pool(|it| it.log_table(inputs, features)),
+            Networks::Ratio(ensemble) => ensemble.pool(|it| it.log_table(inputs, features)),
+        };
+        Some(self.with_success(parameters, logs))
+    }
+
+    /// As [`Self::log_likelihoods`], for each pair of rows alone.
+    pub fn paired_log_likelihoods(
+        &self,
+        parameters: &Matrix,
+        features: &Matrix,
+    ) -> Option<Vec<f64>> {
+        let (inputs, column) =
+            (&self.inputs.apply(parameters), |it: Vec<f64>| Matrix::from_values(it, 1));
+        let logs = match &self.networks {
+            Networks::Posterior(_) => return None,
+            Networks::Likelihood(ensemble) => ensemble.pool(|it| column(it.logs(inputs, features))),
+            Networks::Ratio(ensemble) => ensemble.pool(|it| column(it.logs(inputs, features))),
+        };
+        Some(self.with_success(parameters, logs).into_values())
+    }
+
+    /// The log density of normal vectors, were the proposals the prior, with a row for each and a
+    /// column for each of `features`. `None` unless it is a posterior.
+    pub fn log_posteriors(&self, latents: &Matrix, features: &Matrix) -> Option<Matrix> {
+        let Networks::Posterior(ensemble) = &self.networks else { return None };
+        Some(ensemble.pool(|it| it.log_table(features, latents)).transposed())
+    }
+
+    /// About `n_draws` normal vectors from that density. `None` unless it is a posterior.
+    pub fn draw(
+        &self,
+        features: &[f64],
+        n_draws: usize,
+        generator: &mut Generator,
+    ) -> Option<Matrix> {
+        let Networks::Posterior(ensemble) = &self.networks else { return None };
+        let draw = |(weight, density): &(f64, Density)| {
+            density.sample(features, (weight * n_draws as f64).ceil() as usize, generator)
+        };
+        ensemble.members.iter().map(draw).reduce(|mut all, more| {
+            all.append(&more);
+            all
+        })
+    }
+
+    /// The log of a weight for each draw's parameters, which gives discrete values their chances.
+    pub fn log_class_weights(&self, features: &[f64], draws: &Matrix) -> Option<Vec<f64>> {
+        Some(self.classes.as_ref()?.log_weights(features, draws))
+    }
+
+    /// At each normal vector, the log of the geometric mean of the members' densities over their
+    /// plain mean. `None` unless it is a posterior.
+    pub fn log_agreements(&self, features: &[f64], latents: &Matrix) -> Option<Vec<f64>> {
+        let Networks::Posterior(ensemble) = &self.networks else { return None };
+        let features = &Matrix::from_row(features);
+        Some(ensemble.agreement(|it| it.log_table(features, latents)).into_values())
+    }
+
+    fn with_success(&self, parameters: &Matrix, mut logs: Matrix) -> Matrix {
+        if let Some(successes) = self.log_successes(parameters) {
+            logs.update(|i, _, log| log + successes[i]);
+        }
+        logs
+    }
+}
+
+fn success(
+    trainer: Trainer,
+    inputs: &Inputs,
+    Examples { points, failures, .. }: &Examples,
+    generator: &mut Generator,
+) -> Option<Chances> {
+    (failures.n_rows() > 0).then(|| {
+        let mut parameters = points.parameters.clone();
+        parameters.append(failures);
+        let mut order = Vec::from_iter(0..parameters.n_rows());
+        order.shuffle(generator);
+        let has_failed =
+            Vec::from_iter(order.iter().map(|&row| usize::from(row >= points.n_rows())));
+        let inputs = inputs.apply(&parameters.select(&order));
+        trainer
+            .train(0, n_held_out(order.len()), |it| {
+                Chances::fit(&Embedding::Vector, (&inputs, &has_failed), it)
+            })
+            .0
+    })
+}
+
+/// The ellipsoid that just holds some points.
+#[derive(Serialize, Deserialize)]
+struct Hull {
+    centre: Vec<f64>,
+    /// Where points have many coordinates, its axes are theirs.
+    whitener: Option<Matrix>,
+    squared_radius: f64,
+}
+
+impl Hull {
+    fn about(points: &Matrix) -> Self {
+        const MAX_TURNED: usize = 128;
+        let weights = weighted::equal(points.n_rows());
+        let centre = weighted::mean(points, &weights);
+        let whitener = (points.n_columns() <= MAX_TURNED)
+            .then(|| weighted::covariance(points, &weights, &centre).whitener());
+        let mut hull = Self { centre, whitener, squared_radius: 1.0 };
+        hull.squared_radius = hull.reach(points).into_iter().fold(1e-150, f64::max).powi(2);
+        hull
+    }
+
+    fn reach(&self, points: &Matrix) -> Vec<f64> {
+        let centred = points.centred(&self.centre);
+        let white = self.whitener.as_ref().map(|it| centred.times(it)).unwrap_or(centred);
+        white.squared_norms().into_iter().map(|it| (it / self.squared_radius).sqrt()).collect()
+    }
+}

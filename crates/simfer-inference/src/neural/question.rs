@@ -1,0 +1,171 @@
+//! A prior and data, to be answered by networks that have learned from a campaign.
+
+use simfer_core::data::Rows;
+use simfer_core::dataset::Dataset;
+use simfer_core::inference::{Estimator, InferenceError};
+use simfer_core::posterior::Posterior;
+use simfer_core::simulation::Target;
+use simfer_numerics::{Matrix, Mixture};
+
+use super::examples::Examples;
+use super::model::{MAX_MODELLED, Model};
+use super::relevance::relevant;
+use super::settings::{Effort, Kind, Settings, Structure, Trainer};
+use super::structure;
+use crate::evidence::MAX_REACH;
+use crate::evidence::sample::Sample;
+use crate::refusals::refusal;
+use crate::smc::Smc;
+use crate::{Problem, support};
+
+pub(crate) struct Question<'a> {
+    pub problem: &'a Problem,
+    settings: &'a Settings,
+    pub dataset: &'a dyn Dataset,
+    target: &'a Target,
+}
+
+impl<'a> Question<'a> {
+    /// `None` while no simulation has succeeded.
+    pub fn new(
+        problem: &'a Problem,
+        settings: &'a Settings,
+        dataset: &'a dyn Dataset,
+    ) -> Option<Self> {
+        Some(Self { problem, settings, dataset, target: dataset.target()? })
+    }
+
+    /// Whether the simulations were made for another prior or other data.
+    pub fn is_new(&self) -> bool {
+        self.problem.is_new_question || self.dataset.n_simulations() == 0
+    }
+
+    /// The compared summaries of the data, with a row for each trial.
+    pub fn data(&self) -> Matrix {
+        let trials = match self.problem.rows {
+            Some(Rows::Iid) => &self.problem.trials[..],
+            _ => std::slice::from_ref(self.target),
+        };
+        let values = trials.iter().flat_map(|trial| trial.observed.iter().flatten());
+        Matrix::from_values(values.copied().collect(), self.n_summaries())
+    }
+
+    /// The simulations that can be weighted, under the question's prior.
+    pub fn weighted_sample(&self) -> Result<Sample<'a>, InferenceError> {
+        Sample::all(self.dataset, &self.problem.prior, self.target)
+    }
+
+    /// The simulations that a network of this kind may learn from, under the campaign's prior.
+    pub fn sample(&self, kind: Kind) -> Result<Sample<'a>, InferenceError> {
+        let read = if kind == Kind::Posterior { Sample::all } else { Sample::with_designed };
+        read(self.dataset, self.dataset.prior(), self.target)
+    }
+
+    /// `None` if too few simulations have succeeded.
+    pub fn examples(&self, kind: Kind, effort: Effort) -> Result<Option<Examples>, InferenceError> {
+        let known = (self.dataset.prior(), self.target);
+        Ok(Examples::read(self.problem, known, &self.sample(kind)?, effort.max_rows())?)
+    }
+
+    /// The stored model, or else a new one. `None` if too few simulations have succeeded.
+    pub fn model(&self, kind: Kind, effort: Effort) -> Result<Option<Model>, InferenceError> {
+        let Self { problem, settings, dataset, target } = *self;
+        let needs_steps = matches!(settings.structure, Some(Structure::Series | Structure::Set));
+        if needs_steps && structure::sequence(target).is_none() {
+            return Err(InferenceError::Unsupported {
+                reason: format!(
+                    "`embedding` needs 4 or more steps or trials, but the summaries are {}",
+                    target.layout
+                ),
+                help: "return an array with a row for each step or trial, or remove `embedding`"
+                    .into(),
+            });
+        }
+        let compared = Vec::from_iter(target.observed.iter().map(Option::is_some));
+        let examples = (self.sample(kind)?.identity(), compared, problem.compression);
+        problem.workshop.obtain(kind.name(), &(examples, problem.seed, settings, effort), || {
+            let trainer = Trainer { problem, settings, effort };
+            let train = |examples| Model::train(kind, trainer, (dataset.prior(), target), examples);
+            Ok(self.examples(kind, effort)?.map(train))
+        })
+    }
+
+    /// Whether the data lie near enough to the simulations. A new question that does not is refused.
+    pub fn is_within(&self, model: &Model) -> Result<bool, InferenceError> {
+        let reaches = model.reach_of_features(&model.features(&self.data()));
+        let reach = reaches.into_iter().fold(0.0, f64::max);
+        // Among many rows, one may well lie a little beyond all simulations.
+        if self.is_new() && self.problem.rows.is_none() {
+            support::check_data(reach)?;
+        }
+        Ok(reach <= MAX_REACH)
+    }
+
+    /// The posterior from networks of one kind, or from `smc` where they have none.
+    pub fn answer(&self, kind: Kind) -> Result<Posterior, InferenceError> {
+        const TOO_FEW: &str = "has too few simulations to learn from. Raise `strategy.simulations`";
+        match self.model(kind, Effort::Final)? {
+            Some(model) if self.is_within(&model)? => self.posterior(&model),
+            Some(_) => self.stand_in(kind, "cannot be trusted so far from the simulations"),
+            None => self.stand_in(kind, TOO_FEW),
+        }
+    }
+
+    /// How many summaries are compared.
+    pub fn n_summaries(&self) -> usize {
+        self.target.observed.iter().flatten().count()
+    }
+
+    /// A likelihood itself if few of the summaries matter, and otherwise its ratio.
+    pub fn likelihood_kind(&self) -> Result<Kind, InferenceError> {
+        let mut n_relevant = self.n_summaries();
+        if n_relevant > MAX_MODELLED
+            && let Some(examples) = self.examples(Kind::Likelihood, Effort::Sketch)?
+        {
+            n_relevant = relevant(&examples.summaries, &examples.points.latents).len();
+        }
+        Ok(if n_relevant <= MAX_MODELLED { Kind::Likelihood } else { Kind::Ratio })
+    }
+
+    /// A quick posterior of the normal vector, if the simulations so far give one.
+    pub fn sketch(&self, kind: Kind) -> Result<Option<Mixture>, InferenceError> {
+        let is_unexplored = self.dataset.rounds().is_empty()
+            && support::check_prior(self.problem, &self.weighted_sample()?).is_err();
+        if is_unexplored {
+            return Ok(None);
+        }
+        let Some(model) = self.model(kind, Effort::Sketch)? else { return Ok(None) };
+        match self.draws(&model, Effort::Sketch) {
+            Ok(Posterior { latents: Some(latents), weights, .. }) => {
+                let generator = &mut self.problem.seed.generator("mixture", 0);
+                Ok(Some(Mixture::fit(&latents, &weights, generator)))
+            }
+            Err(InferenceError::Dataset(error)) => Err(error.into()),
+            _ => Ok(None),
+        }
+    }
+
+    /// The posterior of `smc`, for when a network of this kind has none, for `reason`.
+    fn stand_in(&self, kind: Kind, reason: &str) -> Result<Posterior, InferenceError> {
+        let (name, n_weighted) = (kind.name(), self.weighted_sample()?.n_simulations());
+        if n_weighted == 0 && self.dataset.n_with_reused() > 0 && kind == Kind::Posterior {
+            return Err(InferenceError::Unsupported {
+                reason: "`npe` weights simulations by how they were drawn, which is unknown here".into(),
+                help: "read them with `--method nle`, or import them with `--design prior` if that is true".into(),
+            });
+        }
+        if self.problem.rows == Some(Rows::Iid)
+            || (n_weighted == 0 && self.dataset.n_with_reused() > 0)
+        {
+            return Err(refusal(format!("`{name}` {reason}")));
+        }
+        let mut problem = self.problem.clone();
+        problem.settings.options.clear();
+        let smc = Smc::new(problem).expect("it has no keys to refuse");
+        let mut posterior = smc.abc.estimate(self.dataset)?;
+        posterior
+            .warnings
+            .push(format!("This is the posterior of `smc`, since `{name}` {reason}."));
+        Ok(posterior)
+    }
+}
