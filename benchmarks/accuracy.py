@@ -36,7 +36,9 @@ class Settings:
     peers: Path | None
     method: str
     simulations: int
-    has_c2st: bool
+    keys: Sequence[str]
+    metrics: Sequence[str]
+    n_folds: int
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Outcome:
 
     errors: list[float]
     widths: list[float]
-    c2st: float
+    scores: list[float]
     seconds: float
 
 
@@ -62,6 +64,7 @@ def run_simfer(settings: Settings, observation: Path, seed: int, draws: Path) ->
     }
     options = [f"--store={draws.parent}/simfer.db", f"--draws={N_DRAWS}", f"--output={draws}"]
     options += [f"--set={key}={json.dumps(value)}" for key, value in keys.items()]
+    options += [f"--set=strategy.{key}" for key in settings.keys]
     common.output_of([settings.simfer, "run", observation.parent / "campaign.toml", *options])
 
 
@@ -84,26 +87,26 @@ def moments(path: Path) -> dict[str, tuple[float, float]]:
 
 def measure(settings: Settings, runner: Runner, case: tuple[Path, int]) -> Outcome:
     observation, seed = case
-    reference, c2st = observation / "reference.csv.gz", math.nan
+    reference = observation / "reference.csv.gz"
     with tempfile.TemporaryDirectory() as folder:
         draws = Path(folder, "draws.csv")
         started_at = time.monotonic()
         runner(settings, observation, seed, draws)
         seconds = time.monotonic() - started_at
         found = moments(draws)
-        if settings.has_c2st:
-            score = [sys.executable, str(settings.tasks / "score.py"), "--json"]
-            c2st = json.loads(common.output_of([*score, draws, reference]))["c2st"]
+        scores = [
+            common.c2st(settings.tasks, (draws, reference), metric, settings.n_folds)
+            for metric in settings.metrics
+        ]
     pairs = [(found[name], exact) for name, exact in moments(reference).items()]
     errors = [abs(own[0] - mean) / sd for own, (mean, sd) in pairs]
-    return Outcome(errors, [own[1] / sd for own, (_, sd) in pairs], c2st, seconds)
+    return Outcome(errors, [own[1] / sd for own, (_, sd) in pairs], scores, seconds)
 
 
 def published(settings: Settings, task: str, method: str, budget: int) -> str:
     with (settings.tasks / "published.csv").open() as file:
         for row in csv.DictReader(file):
-            key = (row["task"], row["method"], row["simulations"], row["metric"])
-            if key == (task, method, str(budget), "mlp"):
+            if (row["task"], row["method"], row["simulations"]) == (task, method, str(budget)):
                 return row["c2st"]
     return ""
 
@@ -111,12 +114,13 @@ def published(settings: Settings, task: str, method: str, budget: int) -> str:
 def figures(outcomes: Sequence[Outcome]) -> list[str]:
     errors = [error for outcome in outcomes for error in outcome.errors]
     widths = [width for outcome in outcomes for width in outcome.widths]
-    c2st = statistics.fmean(outcome.c2st for outcome in outcomes)
+    scores = zip(*(outcome.scores for outcome in outcomes), strict=True)
     return [
         f"{math.sqrt(statistics.fmean(error**2 for error in errors)):.2f}",
         f"{max(errors):.2f}",
         f"{min(widths):.2f}-{max(widths):.2f}",
-        "" if math.isnan(c2st) else f"{c2st:.3f}",
+        f"{max(outcome.seconds for outcome in outcomes):.0f}",
+        *(f"{statistics.fmean(column):.3f}" for column in scores),
     ]
 
 
@@ -128,12 +132,17 @@ def main() -> None:
     parser.add_argument("tasks", type=Path, help="the folder of tasks")
     parser.add_argument("--pyabc", type=Path, metavar="PEERS", help="the folder of run_pyabc.py")
     parser.add_argument("--task", action="append", help="only this task; may be repeated")
-    parser.add_argument("--method", default="smc")
+    parser.add_argument("--method", default="auto")
     parser.add_argument("--simulations", type=int, default=10_000, help="the budget of each run")
     parser.add_argument("--observations", type=int, help="only the first so many of each task")
     parser.add_argument("--seeds", type=int, default=1, help="runs for each observation")
     parser.add_argument("--no-c2st", action="store_true", help="skip the slow classifier test")
-    parser.add_argument("--published", default="smc-abc", help="the published method to show")
+    parser.add_argument("--forest", action="store_true", help="score with a random forest too")
+    parser.add_argument("--folds", type=int, default=5, help="how many of the 5 folds to score")
+    parser.add_argument("--set", action="append", default=[], help="KEY=VALUE for [strategy]")
+    parser.add_argument(
+        "--published", action="append", default=[], help="METHOD or METHOD:BUDGET, to show beside"
+    )
     given = parser.parse_args()
     tasks = given.tasks.resolve()
     names = given.task or sorted(file.parent.name for file in tasks.glob("*/campaign.toml"))
@@ -141,11 +150,14 @@ def main() -> None:
     if not observations or not all(observations.values()) or given.seeds < 1:
         parser.error(f"each task needs a seed, and a folder in {tasks} with an `obs*` folder")
     budget, simfer = given.simulations, given.simfer.resolve()
-    settings = Settings(simfer, tasks, given.pyabc, given.method, budget, not given.no_c2st)
+    metrics = [] if given.no_c2st else ["mlp", *(["forest"] if given.forest else [])]
+    scoring = (given.set, metrics, given.folds)
+    settings = Settings(simfer, tasks, given.pyabc, given.method, budget, *scoring)
+    shown = [(it.partition(":")[0], int(it.partition(":")[2] or budget)) for it in given.published]
     runners: dict[str, Runner] = {"": run_simfer} | ({", pyABC": run_pyabc} if given.pyabc else {})
 
     os.environ["OMP_NUM_THREADS"] = "1"
-    rows, budgets = [], (budget, 10 * budget)
+    rows = []
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         pending = []
         for name, folders in observations.items():
@@ -153,13 +165,12 @@ def main() -> None:
             for label, runner in runners.items():
                 pending.append((name, label, pool.map(partial(measure, settings, runner), cases)))
         for name, label, outcomes in pending:
-            others = [
-                "" if label else published(settings, name, given.published, n) for n in budgets
-            ]
+            others = ["" if label else published(settings, name, *it) for it in shown]
             rows.append([name + label, *figures(list(outcomes)), *others])
             print(*rows[-1], file=sys.stderr)
-    others = [f"{given.published} at {n:,}" for n in budgets]
-    common.print_table(["Task", "Error, rms", "Worst", "Widths", "C2ST", *others], rows)
+    header = ["Task", "Error, rms", "Worst", "Widths", "Most seconds"]
+    header += [f"C2ST, {it}" for it in metrics] + [f"{it} at {n:,}" for it, n in shown]
+    common.print_table(header, rows)
 
 
 if __name__ == "__main__":

@@ -72,6 +72,14 @@ def output_of(command: Sequence[str | Path], stdin: str = "") -> str:
     return done.stdout
 
 
+def c2st(tasks: Path, files: tuple[Path, Path], metric: str, n_folds: int) -> float:
+    """The classifier two-sample score of some draws against reference draws."""
+    script = Path(__file__).with_name("score_folds.py")
+    options = ["--json", *(["--forest"] if metric == "forest" else [])]
+    answer = output_of([sys.executable, script, tasks / "score.py", str(n_folds), *files, *options])
+    return float(json.loads(answer)["c2st"])
+
+
 def run(simfer: Path, campaign_file: Path, n_workers: int, store: str | None = None) -> Run:
     """Times the whole command. Failures end the benchmark, since they would flatter it."""
     with tempfile.TemporaryDirectory(prefix="simfer-benchmark-") as folder:

@@ -12,6 +12,7 @@ mod import;
 mod launch;
 mod lost_workers;
 mod namespaces;
+mod neural;
 mod observed;
 mod postgres;
 mod processes;

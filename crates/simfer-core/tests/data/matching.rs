@@ -2,6 +2,7 @@
 
 use serde_json::json;
 use simfer_core::data::Observed;
+use simfer_core::data::Rows;
 use simfer_core::layout::Output;
 
 use crate::{assert_refused, layout, matched, read, read_with};
@@ -94,4 +95,26 @@ fn inline_data_and_summaries_are_observed_data_too() {
     let summaries = |last| Output { layout: layout("a b"), values: vec![1.0, last] };
     assert_eq!(Observed::from_summaries(summaries(2.0)), read("a,b\n1,2\n"));
     assert_refused(Observed::from_summaries(summaries(f64::NAN)), &["`b`", "missing = \"skip\""]);
+}
+
+#[test]
+fn rows_are_observations_unless_the_data_can_only_be_one() {
+    let observations = |text: &str, simulated: &str| -> Vec<Vec<f64>> {
+        let (table, simulated) =
+            (read(text).unwrap().with_rows(Some(Rows::Iid)), layout(simulated));
+        let values = |row: Observed| {
+            row.target(&simulated).unwrap().observed.into_iter().flatten().collect()
+        };
+        table.observations(&simulated).unwrap().map(values).collect()
+    };
+    let two = [[1.0, 2.0], [3.0, 4.0]];
+    assert_eq!(observations("1,2\n3,4", ":2"), two);
+    assert_eq!(observations("B;a\n2;1\n4;3", "a b"), two);
+    assert_eq!(observations("x_1,x_2\n1,2\n3,4", "x:2"), two);
+    assert_eq!(observations(r#"{"x": [[1, 2], [3, 4]]}"#, "x:2"), two);
+    assert_eq!(observations("5\n6", ""), [[5.0], [6.0]]);
+    assert_eq!(observations("5 6", ":2"), [[5.0, 6.0]]);
+    assert_eq!(observations("a,b\n5,6", "a b"), [[5.0, 6.0]]);
+    let long = read("2\n".repeat(10_001)).unwrap().with_rows(Some(Rows::Separate));
+    assert_refused(long.observations(&layout("")).map(Iterator::count), &["10000 rows"]);
 }

@@ -9,6 +9,7 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use rangemap::RangeSet;
 use simfer_core::dataset::Dataset;
+use simfer_core::inference::Trained;
 use simfer_core::layout::{Field, Layout};
 use simfer_core::simulation::{Status, Target};
 use simfer_core::status::{Activity, SetAside, State};
@@ -37,6 +38,7 @@ on_every_kind!(
     a_write_that_fails_or_is_dropped_leaves_nothing,
     a_dataset_ends_at_the_first_gap_and_stays_as_it_was,
     status_follows_the_changes_in_order,
+    the_latest_estimator_of_each_name_is_kept,
     a_standby_succeeds_the_one_owner_and_finds_its_orphans,
     deleting_keeps_shared_files_and_later_changes_are_skipped,
     a_newer_foreign_or_damaged_store_is_an_error,
@@ -334,4 +336,18 @@ async fn any_range_reads_back_as_stored_however_it_was_cut(kind: Kind) {
         assert_eq!(store.finished(id).await.unwrap(), finished);
         assert_eq!(store.first_success(id).await.unwrap(), (0..200).filter(is_stored).find(is_ok));
     }
+}
+
+async fn the_latest_estimator_of_each_name_is_kept(kind: Kind) {
+    let rig = Rig::new(kind).await;
+    let trained = |name: &str, byte: u8| Trained {
+        name: name.into(),
+        key: format!("key {byte}"),
+        content: vec![byte; 2 << 20],
+    };
+    let all = [trained("npe", 0), trained("nle", 1), trained("npe", 255)];
+    rig.commit(all.clone().map(Change::Trained)).await.unwrap();
+    assert!(rig.store.trained(rig.stored.id).await.unwrap() == all[1..]);
+    rig.owner.delete(rig.stored.id).await.unwrap();
+    assert!(rig.store.trained(rig.stored.id).await.unwrap().is_empty());
 }
