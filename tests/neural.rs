@@ -66,7 +66,7 @@ fn confidence_sets_come_with_profiles_and_a_test() {
         assert!((number(row, "deviance").sqrt() - exact).abs() < 0.3, "{row:?}");
     }
     rig.simfer("confidence test").exits(0, &["95% set"]);
-    rig.simfer("confidence test --at nu=1").exits(2, &["--at mu=V"]);
+    rig.simfer("confidence test --at nu=1").exits(2, &["one of mu"]);
     rig.simfer("confidence test --method npe").exits(2, &["`nle` or `nre`"]);
 }
 

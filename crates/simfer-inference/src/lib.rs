@@ -8,12 +8,16 @@ mod auto;
 mod bolfi;
 mod confidence;
 mod density;
+mod diagnosis;
+mod errand;
 mod evidence;
+pub mod forecast;
 mod import;
 mod mcmc;
 mod neural;
 mod pilot;
 mod points;
+mod prediction;
 mod refusals;
 mod rejection;
 mod rounds;
@@ -37,7 +41,12 @@ use simfer_core::simulation::Target;
 
 pub use crate::abc::comparison::{Comparison, Contender, compare};
 pub use crate::confidence::{Confidence, Frequentist, LEVELS, Profile, ProfilePoint};
+pub use crate::diagnosis::{
+    Coverage, Diagnosis, Misspecification, Verdict, diagnose, misspecification, test_errand,
+};
+pub use crate::errand::Errand;
 pub use crate::import::{Doubt, judge_prior_draws};
+pub use crate::prediction::{Band, Statistic, prior_draws};
 pub use crate::settings::SettingsError;
 pub use crate::workshop::Workshop;
 
@@ -108,6 +117,9 @@ pub const METHODS: &[Method] = &[
 /// prior.
 pub fn strategy(campaign: &Campaign) -> Result<Box<dyn Strategy>, SettingsError> {
     let problem = Problem::from(campaign);
+    if let Some(strategy) = Errand::strategy(&problem) {
+        return strategy;
+    }
     let asked = (method_for(&problem)?.strategy)(problem.clone())?;
     if campaign.observed.is_some() && problem.rows.is_none() {
         Ok(asked)

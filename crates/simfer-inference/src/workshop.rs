@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -21,14 +21,14 @@ const MAX_BYTES: usize = 12 << 20;
 pub struct Workshop {
     /// Each with whether it is new and worth storing.
     shelf: Mutex<BTreeMap<String, (Trained, bool)>>,
-    n_epochs: AtomicU64,
+    n_epochs: Arc<AtomicU64>,
 }
 
 impl Workshop {
     /// One that starts with what was stored.
     pub fn stocked(stored: Vec<Trained>) -> Self {
         let shelf = stored.into_iter().map(|it| (it.name.clone(), (it, false))).collect();
-        Self { shelf: Mutex::new(shelf), n_epochs: AtomicU64::new(0) }
+        Self { shelf: Mutex::new(shelf), n_epochs: Arc::default() }
     }
 
     /// What has been trained here, and is worth storing.
@@ -39,6 +39,11 @@ impl Workshop {
     /// How many epochs all networks together have been trained for so far.
     pub fn n_epochs(&self) -> u64 {
         self.n_epochs.load(Ordering::Relaxed)
+    }
+
+    /// An empty one for other simulations, whose work shows in this one's count.
+    pub(crate) fn apart(&self) -> Arc<Self> {
+        Arc::new(Self { shelf: Mutex::default(), n_epochs: self.n_epochs.clone() })
     }
 
     pub(crate) fn count_epoch(&self) {

@@ -2,11 +2,11 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use simfer_coordinator::Settings;
-use simfer_core::campaign::Campaign;
+use simfer_core::campaign::{Campaign, CampaignFile};
 use simfer_core::round::ProposedRound;
 use simfer_core::simulation::{ResultBlock, Target};
 use simfer_proto::{CHUNK_BYTES, Delivery, Steering, Submission, Verb};
@@ -53,9 +53,10 @@ impl Desk {
     ) -> Result<(), Error> {
         let head = || Submission { seed_is_given, is_held: true, ..Submission::default() };
         self.remote
-            .call(
-                |mut client| async move { client.submit(parts_of(campaign, folder, head())).await },
-            )
+            .call(|mut client| {
+                let parts = parts_of(campaign, &|file| folder.join(&file.path), head());
+                async move { client.submit(parts).await }
+            })
             .await?;
         Ok(())
     }
@@ -94,12 +95,12 @@ impl Desk {
 /// A file that cannot be read any more ends the stream early, and the coordinator names it.
 pub(crate) fn parts_of(
     campaign: &Campaign,
-    folder: &Path,
+    path_of: &dyn Fn(&CampaignFile) -> PathBuf,
     head: Submission,
 ) -> ReceiverStream<Submission> {
     let definition = serde_json::to_string(campaign).expect("a campaign is JSON");
     let head = Submission { definition, ..head };
-    let paths: Vec<_> = campaign.files.iter().map(|file| folder.join(&file.path)).collect();
+    let paths: Vec<_> = campaign.files.iter().map(path_of).collect();
     let (sender, parts) = mpsc::channel(2);
     tokio::task::spawn_blocking(move || {
         sender.blocking_send(head).ok()?;

@@ -3,6 +3,7 @@
 //! This crate is the command line, with a file for each command. It is the one place where methods
 //! meet the engine.
 
+mod assignments;
 mod campaign_file;
 mod commands;
 mod console;

@@ -7,6 +7,7 @@ use simfer_core::campaign::{Campaign, load_observed, load_prior, read_settings};
 use simfer_core::data::Rows;
 use simfer_core::dataset::Dataset;
 use simfer_core::fault::Fault;
+use simfer_core::posterior::Posterior;
 use simfer_core::prior::Translation;
 use simfer_core::simulation::Target;
 use simfer_inference::{Problem, SettingsError, Workshop};
@@ -33,11 +34,20 @@ pub(crate) struct Changes {
     settings: Vec<String>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Question {
     /// What tells it from the query's other questions: the value of `--observed`, and the row.
     pub label: String,
     pub problem: Problem,
     pub dataset: StoredDataset,
+}
+
+impl Question {
+    /// Its posterior. This blocks the thread.
+    pub fn answer(&self) -> Result<Posterior, Error> {
+        let estimator = simfer_inference::estimator(self.problem.clone()).map_err(wrong_setting)?;
+        estimator.estimate(&self.dataset).map_err(|error| Error::of_inference(&error))
+    }
 }
 
 pub(crate) fn no_data(name: &str) -> Error {
@@ -89,6 +99,23 @@ impl Changes {
             }
         }
         Ok(questions)
+    }
+
+    /// The question, where a command can answer only one.
+    pub async fn question(
+        &self,
+        store: &Store,
+        stored: &StoredCampaign,
+        workshop: Arc<Workshop>,
+    ) -> Result<Question, Error> {
+        let [question] =
+            self.questions(store, stored, workshop).await?.try_into().map_err(|_| {
+                Error::input(
+                    "this command takes one observation at a time",
+                    "give one with --observed",
+                )
+            })?;
+        Ok(question)
     }
 
     /// Uses `method`, unless the user named one or the campaign's own is among `others`.

@@ -30,6 +30,17 @@ pub struct Campaign {
     pub files: Vec<CampaignFile>,
     /// What `strategy.reuse` came to when the campaign was first stored.
     pub reused: Vec<Reused>,
+    /// Runs of simulations that share their seeds, in order. Only a forecast has any.
+    pub common_seeds: Vec<CommonSeeds>,
+}
+
+/// From simulation `start` on, seeds repeat after every `period` simulations.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CommonSeeds {
+    /// The first simulation's number.
+    pub start: u64,
+    /// How many have distinct seeds.
+    pub period: std::num::NonZeroU64,
 }
 
 /// Some simulations of another campaign, which count beside this one's own.
@@ -44,6 +55,12 @@ pub struct Reused {
 }
 
 impl Campaign {
+    /// The seed that simulation `index` is given.
+    pub fn seed_of(&self, index: u64) -> u32 {
+        let run = self.common_seeds.iter().rfind(|it| it.start <= index);
+        self.seed.of_simulation(run.map_or(index, |it| it.start + (index - it.start) % it.period))
+    }
+
     /// What a placeholder may name: the parameters, then the constants, then `seed` and `ranks`.
     pub fn placeholder_names(&self) -> Vec<&str> {
         let parameters = self.prior.parameters().iter().map(|parameter| &parameter.name);
@@ -165,6 +182,8 @@ pub struct SummarySettings {
 pub enum Compression {
     /// The linear combinations that predict the parameters.
     Linear,
+    /// The slope of a normal log likelihood in each parameter.
+    Score,
     /// What a network predicts of the parameters.
     Neural,
 }

@@ -9,7 +9,7 @@ use super::files::Files;
 use super::overrides::split_key;
 use super::paths::Paths;
 use super::source::Source;
-use super::{Campaign, CampaignError, MethodKeys, SimulatorKind, SummaryKind};
+use super::{Campaign, CampaignError, CampaignFile, MethodKeys, SimulatorKind, SummaryKind};
 use super::{schema, simulator, strategy, summaries};
 use crate::keys::{Entry, KeyError, MAX_EXACT, Section};
 use crate::placeholder::Template;
@@ -25,8 +25,10 @@ pub struct LoadedCampaign {
     pub campaign: Campaign,
     /// Whether the user gave the seed. If not, it was just drawn, and is below 2⁵³.
     pub seed_is_given: bool,
-    /// The campaign file's folder, as an absolute path. A file's content is at `folder.join(path)`.
+    /// The campaign file's folder, as an absolute path.
     pub folder: PathBuf,
+    /// Whether the folder holds the files by their position in the campaign's list.
+    is_unpacked: bool,
     source: Source,
 }
 
@@ -45,8 +47,13 @@ pub fn load(
     let campaign_file = folder.join(path.file_name().unwrap_or_default());
     let files = Files::new(Paths { folder: &folder, source: &source }, campaign_file);
     let campaign = read(&Section::root(&table), methods, files).map_err(|it| source.place(it))?;
-    let loaded =
-        LoadedCampaign { campaign, seed_is_given: table.contains_key("seed"), folder, source };
+    let loaded = LoadedCampaign {
+        campaign,
+        seed_is_given: table.contains_key("seed"),
+        folder,
+        is_unpacked: false,
+        source,
+    };
     loaded.check_placeholders()?;
     Ok(loaded)
 }
@@ -105,6 +112,7 @@ fn read(root: &Section, methods: &[MethodKeys], mut files: Files) -> Result<Camp
         strategy,
         files: files.into_list(),
         reused: Vec::new(),
+        common_seeds: Vec::new(),
     })
 }
 
@@ -118,6 +126,21 @@ fn read_name(entry: &Entry, source: &Source) -> Result<String, KeyError> {
 }
 
 impl LoadedCampaign {
+    /// A stored campaign, whose files are to be copied to [`Self::path_of`] in `folder`.
+    pub fn unpacked(campaign: Campaign, folder: PathBuf) -> Self {
+        Self { campaign, seed_is_given: true, folder, is_unpacked: true, source: Source::default() }
+    }
+
+    /// Where the content of one of the campaign's files is.
+    pub fn path_of(&self, file: &CampaignFile) -> PathBuf {
+        match self.is_unpacked {
+            true => self
+                .folder
+                .join(self.campaign.files.partition_point(|it| it.path < file.path).to_string()),
+            false => self.folder.join(&file.path),
+        }
+    }
+
     /// An error about a dotted key such as `strategy.tolerance`. It points at that key's line, or
     /// at its table's if the file leaves the key out, or names the `--set` that gave it.
     pub fn error_at(&self, key: &str, message: String, help: String) -> CampaignError {

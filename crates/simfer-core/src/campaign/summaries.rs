@@ -71,11 +71,8 @@ pub(super) fn read(
 }
 
 fn read_compression(entry: &Entry) -> Result<Compression, KeyError> {
-    match entry.position_in(&["linear", "score", "neural"], "compression")? {
-        0 => Ok(Compression::Linear),
-        2 => Ok(Compression::Neural),
-        _ => Err(entry.unavailable(r#"`compress = "score"`"#, r#"use "linear" or "neural""#)),
-    }
+    let position = entry.position_in(&["linear", "score", "neural"], "compression")?;
+    Ok([Compression::Linear, Compression::Score, Compression::Neural][position])
 }
 
 fn read_statistics(entry: &Entry) -> Result<Vec<BuiltinSummary>, KeyError> {

@@ -98,6 +98,14 @@ impl Prior {
         }
     }
 
+    /// The log density of one parameter alone, if its own declaration sets that.
+    pub fn log_marginal(&self, position: usize, value: f64) -> Option<f64> {
+        let block = self.0.blocks.iter().find(|block| block.parameters.contains(&position))?;
+        let is_alone = matches!(block.law, block::Law::Scalar(block::Scalar::Fixed(_)));
+        (is_alone && self.0.constraints.is_empty())
+            .then(|| block.log_density(&vec![value; position + 1]))
+    }
+
     /// The constraints, as they were written.
     pub fn constraints(&self) -> &[String] {
         &self.0.written.constraints
@@ -111,6 +119,12 @@ impl Prior {
     /// The length of the normal vector. A Dirichlet takes one coordinate fewer than it has names.
     pub fn n_latents(&self) -> usize {
         self.0.discrete_latents.len()
+    }
+
+    /// For each coordinate of the normal vector, the name of the parameter that it first moves.
+    pub fn latent_names(&self) -> Vec<String> {
+        let own = |block: &Block| block.parameters.clone().take(block.latents.len());
+        self.0.blocks.iter().flat_map(own).map(|j| self.parameters()[j].name.clone()).collect()
     }
 
     /// For each coordinate of the normal vector, whether it decides a discrete parameter.

@@ -60,7 +60,7 @@ fn mistakes_in_the_file_show_their_line_and_a_fix() {
 fn what_this_version_lacks_is_refused() {
     let project = Project::new();
     let keys = ["simulator.umbridge", "simulator.rust"];
-    let others = ["strategy.method=my.py:Search", "summaries.compress=score"];
+    let others = ["strategy.method=my.py:Search"];
     for setting in keys.map(|key| format!("{key}=1")).into_iter().chain(others.map(String::from)) {
         project.assert_refused(
             &[&setting],

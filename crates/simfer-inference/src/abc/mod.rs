@@ -207,8 +207,8 @@ impl Abc {
                     "`{}` weights simulations by how they were drawn, which is unknown here",
                     self.method
                 ),
-                help: "read them with `--method bolfi`, import them with `--design prior` if that \
-                       is true, or run the campaign"
+                help: "read them with `--method bolfi` or `nle` unless they were picked by their \
+                       outputs, import them with `--design prior` if that is true, or run the campaign"
                     .into(),
             });
         }

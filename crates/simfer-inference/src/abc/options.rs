@@ -122,7 +122,7 @@ impl Abc {
         let named = Distance::named(&problem)?;
         let is_free = !schedule.has_tolerance() && schedule.quantile.is_none();
         let distance = match (named, problem.compression) {
-            (None, Some(Compression::Neural)) if is_free => Distance::Auto,
+            (None, Some(Compression::Score | Compression::Neural)) if is_free => Distance::Auto,
             (None | Some(Distance::Euclidean | Distance::Learned), Some(_)) => Distance::Learned,
             (Some(_), Some(_)) => {
                 let message = "compressed summaries have a distance of their own";

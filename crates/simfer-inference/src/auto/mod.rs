@@ -57,8 +57,7 @@ impl Auto {
     }
 
     /// Why no network is worth training, if none is.
-    fn reason_for_abc(&self, question: &Question) -> Option<String> {
-        let n_simulations = question.dataset.n_with_reused();
+    fn reason_for_abc(&self, question: &Question, n_simulations: u64) -> Option<String> {
         let is_crowded = n_simulations > Effort::Final.max_rows() as u64
             && question.n_summaries() <= FEW_SUMMARIES;
         match self.key_of_smc() {
@@ -124,18 +123,26 @@ impl Strategy for Auto {
 
 impl Estimator for Auto {
     fn estimate(&self, dataset: &dyn Dataset) -> Result<Posterior, InferenceError> {
-        let Some(question) = Question::new(self.problem(), &self.settings, dataset) else {
+        let Some(mut question) = Question::new(self.problem(), &self.settings, dataset) else {
             return self.smc.abc.estimate(dataset);
         };
+        // A table may have been picked by its outputs, which would mislead a likelihood.
+        let sources = dataset.reused().into_iter().map(|(it, _)| it).chain([dataset]);
+        question.reads_designs =
+            !sources.flat_map(|it| it.rounds()).any(|it| it.is_imported() && it.proposal.is_none());
         let n_weighted = question.weighted_sample()?.n_simulations() as u64;
         if self.problem().rows == Some(Rows::Iid) {
             let reason = "only a likelihood can combine independent trials";
             return self.by_one(&question, question.likelihood_kind()?, reason);
         }
-        if let Some(reason) = self.reason_for_abc(&question).filter(|_| n_weighted > 0) {
+        let n_readable = question.sample(Kind::Likelihood)?.n_simulations() as u64;
+        if let Some(reason) = self
+            .reason_for_abc(&question, n_readable)
+            .filter(|_| n_weighted > 0 || !question.reads_designs)
+        {
             return self.by_abc(dataset, reason);
         }
-        if n_weighted < dataset.n_with_reused() {
+        if n_weighted < n_readable {
             let reason = "only a likelihood can use simulations that were not drawn at random";
             return self.by_one(&question, question.likelihood_kind()?, reason);
         }

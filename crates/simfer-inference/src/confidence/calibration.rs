@@ -20,7 +20,8 @@ impl Calibration {
     pub fn new(surface: &Surface, truths: &Matrix, features: &Matrix) -> Self {
         let peaks = surface.peaks(features);
         let profile = |j: usize| {
-            let ridges = surface.ridges(j, peaks.iter().zip(truths.column(j)), features);
+            let ridges =
+                surface.ridges(j, &Vec::from_iter(peaks.iter().zip(truths.column(j))), features);
             Vec::from_iter(ridges.iter().map(|ridge| ridge.height))
         };
         let mut heights = Vec::from_iter((0..truths.n_columns()).map(profile));
@@ -29,24 +30,37 @@ impl Calibration {
             points: truths.map(|_, j, value| value / surface.scales[j]),
             scales: surface.scales.clone(),
             deviances: Matrix::from_fn(peaks.len(), heights.len(), |i, j| {
-                deviance(peaks[i].height, heights[j][i])
+                deviance(peaks[i].top.height, heights[j][i])
             }),
         }
     }
 
     /// In rising order, the deviances near `point` of one parameter's profile, or else of all together.
+    /// Where the others are no different, they count too, which makes a quantile surer.
     pub fn near(&self, point: &[f64], parameter: Option<usize>) -> Vec<f64> {
         let scaled = Vec::from_iter(point.iter().zip(&self.scales).map(|(it, scale)| it / scale));
         let mut rows =
             Vec::from_iter(self.points.centred(&scaled).squared_norms().into_iter().zip(0..));
         rows.sort_by(|a, b| a.0.total_cmp(&b.0));
-        rows.truncate(((NEAR_SHARE * rows.len() as f64) as usize).clamp(N_NEAR[0], N_NEAR[1]));
+        let n_near =
+            ((NEAR_SHARE * rows.len() as f64) as usize).clamp(N_NEAR[0], N_NEAR[1]).min(rows.len());
         let column = parameter.unwrap_or(self.scales.len());
         let mut deviances =
             Vec::from_iter(rows.iter().map(|&(_, row)| self.deviances[(row, column)]));
+        if differ(&deviances, n_near) {
+            deviances.truncate(n_near);
+        }
         deviances.sort_unstable_by(f64::total_cmp);
         deviances
     }
+}
+
+/// Whether the first `n_near` deviances differ from the rest by more than chance.
+fn differ(deviances: &[f64], n_near: usize) -> bool {
+    const MIN_SIGNIFICANCE: f64 = 2.0;
+    let scores = Matrix::from_column(deviances).normal_scores().into_values();
+    let variance = n_near as f64 * (1.0 - n_near as f64 / deviances.len() as f64);
+    scores[..n_near].iter().sum::<f64>().abs() > MIN_SIGNIFICANCE * variance.sqrt()
 }
 
 pub(super) fn deviance(peak: f64, height: f64) -> f64 {

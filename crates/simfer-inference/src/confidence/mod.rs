@@ -85,6 +85,7 @@ impl Frequentist {
         if !question.is_within(&model)? {
             return Err(refusal("the data lie outside everything that was simulated"));
         }
+        question.check_design(&model)?;
         let surface = Surface::new(&self.problem, &model, &examples);
         let n_calibrated = examples.n_held_out().min(N_CALIBRATED[1]);
         let held_out = examples.select(&Vec::from_iter(0..n_calibrated));
@@ -99,7 +100,7 @@ impl Frequentist {
         let profile = |j: usize| Profile::trace(j, &surface, &calibration, (&peak, &data));
         let p_value = |point: &[f64]| {
             let (mut allowed, usual) = (Matrix::from_row(point), calibration.near(point, None));
-            let own = deviance(peak.height, surface.heights(&mut allowed, &data)[0]);
+            let own = deviance(peak.top.height, surface.heights(&mut allowed, &data)[0]);
             if allowed.row(0) != point || own == f64::MAX {
                 return Err(unsupported(
                     "the point lies outside everything that was simulated",
@@ -112,10 +113,10 @@ impl Frequentist {
         Ok(Confidence {
             method: self.kind.name(),
             n_calibrated,
-            profiles: (0..peak.point.len()).map(profile).collect(),
+            profiles: (0..peak.top.point.len()).map(profile).collect(),
             p_values: points.rows().map(p_value).collect::<Result<_, _>>()?,
             warnings: Vec::from_iter(model.is_cut_short().then(|| warnings::EPOCH_LIMIT.into())),
-            estimate: peak.point,
+            estimate: peak.top.point,
         })
     }
 

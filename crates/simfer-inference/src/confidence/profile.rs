@@ -4,8 +4,7 @@ use simfer_numerics::Matrix;
 
 use super::LEVELS;
 use super::calibration::{Calibration, deviance, threshold};
-use super::climb::Climber;
-use super::surface::Surface;
+use super::surface::{Peak, Surface};
 
 /// How many values are tried over all that was simulated, and then in each pass over the widest set.
 const N_COARSE: usize = 96;
@@ -42,19 +41,19 @@ impl Profile {
         j: usize,
         surface: &Surface,
         calibration: &Calibration,
-        (peak, data): (&Climber, &Matrix),
+        (peak, data): (&Peak, &Matrix),
     ) -> Self {
         let simulated = &surface.values[j];
         let coarse = (0..=N_COARSE).map(|k| simulated[k * (simulated.len() - 1) / N_COARSE]);
-        let mut values = Vec::from_iter(coarse.chain([peak.point[j]]));
+        let mut values = Vec::from_iter(coarse.chain([peak.top.point[j]]));
         let mut profile = Self { points: Vec::new(), is_discrete: surface.is_discrete(j) };
         for _ in 0..=N_PASSES {
-            let fixed = values.iter().map(|&value| (peak, value));
+            let fixed = &Vec::from_iter(values.iter().map(|&value| (peak, value)));
             for ridge in surface.ridges(j, fixed, &data.select(&vec![0; values.len()])) {
                 let usual = calibration.near(&ridge.point, Some(j));
                 profile.points.push(ProfilePoint {
                     value: ridge.point[j],
-                    deviance: deviance(peak.height, ridge.height),
+                    deviance: deviance(peak.top.height, ridge.height),
                     thresholds: LEVELS.map(|level| threshold(&usual, level)),
                 });
             }

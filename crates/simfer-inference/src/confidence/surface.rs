@@ -13,6 +13,12 @@ const N_STARTS: usize = 512;
 /// How many climbers go through a network at a time.
 const BATCH: usize = 128;
 
+/// The highest point for some data, and the heights of all starts.
+pub(super) struct Peak {
+    pub top: Climber,
+    logs: Vec<f64>,
+}
+
 pub(super) struct Surface<'a> {
     problem: &'a Problem,
     model: &'a Model,
@@ -58,38 +64,60 @@ impl<'a> Surface<'a> {
     }
 
     /// The highest point for each row of `features`.
-    pub fn peaks(&self, features: &Matrix) -> Vec<Climber> {
-        const FIRST_STRIDE: f64 = 0.1;
-        let n = self.scales.len();
-        let shape = Matrix::from_fn(n, n, |j, k| f64::from(j == k) * FIRST_STRIDE * self.scales[j]);
-        let start = |i: usize| {
+    pub fn peaks(&self, features: &Matrix) -> Vec<Peak> {
+        let survey = |i: usize| {
             let logs = self.model.log_likelihoods(&self.starts, &features.select(&[i]));
-            let logs = logs.expect("it is no posterior").into_values();
-            let best = (0..logs.len()).max_by(|&a, &b| logs[a].total_cmp(&logs[b]));
-            let point = self.starts.row(best.unwrap_or(0)).to_vec();
-            Climber { point, height: 0.0, shape: shape.clone(), fixed: None }
+            logs.expect("it is no posterior").into_values()
         };
-        self.ascend((0..features.n_rows()).into_par_iter().map(start).collect(), features)
+        let surveys: Vec<Vec<f64>> = (0..features.n_rows()).into_par_iter().map(survey).collect();
+        let starts = surveys.iter().map(|logs| self.best_start(logs, 0..logs.len())).collect();
+        self.ascend(starts, features)
+            .into_iter()
+            .zip(surveys)
+            .map(|(top, logs)| Peak { top, logs })
+            .collect()
     }
 
-    /// For each row of `features`, its highest point with parameter `j` at the same row's value. The
-    /// search sets out from that row's peak.
-    pub fn ridges<'p>(
-        &self,
-        j: usize,
-        fixed: impl Iterator<Item = (&'p Climber, f64)>,
-        features: &Matrix,
-    ) -> Vec<Climber> {
-        let start = |(peak, value): (&Climber, f64)| {
-            let mut climber = Climber { fixed: Some(j), ..peak.clone() };
-            climber.point[j] = value;
-            // Its steps have shrunk at the peak, so they grow again to suit the distance from that.
-            let length = peak.shape.row(j).iter().map(|it| it * it).sum::<f64>().sqrt();
-            let factor = 0.5 * (value - peak.point[j]).abs() / length.max(f64::MIN_POSITIVE);
-            climber.shape = peak.shape.scaled(factor.clamp(1.0, 1e12));
+    /// For each row of `features`, its highest point with parameter `j` at the same row's value. One
+    /// search sets out from that row's peak. Another, for other modes, sets out from the best start
+    /// that has about that value.
+    pub fn ridges(&self, j: usize, fixed: &[(&Peak, f64)], features: &Matrix) -> Vec<Climber> {
+        let held = |mut climber: Climber, value: f64| {
+            (climber.point[j], climber.fixed) = (value, Some(j));
             climber
         };
-        self.ascend(fixed.map(start).collect(), features)
+        let from_peak = |&(Peak { top, .. }, value): &(&Peak, f64)| {
+            // Its steps have shrunk at the peak, so they grow again to suit the distance from that.
+            let length = top.shape.row(j).iter().map(|it| it * it).sum::<f64>().sqrt();
+            let factor = 0.5 * (value - top.point[j]).abs() / length.max(f64::MIN_POSITIVE);
+            held(Climber { shape: top.shape.scaled(factor.clamp(1.0, 1e12)), ..top.clone() }, value)
+        };
+        let from_afar = |&(Peak { logs, .. }, value): &(&Peak, f64)| {
+            let (mut rows, gap) = (Vec::from_iter(0..logs.len()), |row: &usize| {
+                (self.starts[(*row, j)] - value).abs()
+            });
+            let (near, ..) =
+                rows.select_nth_unstable_by(logs.len() / 10, |a, b| gap(a).total_cmp(&gap(b)));
+            held(self.best_start(logs, near.iter().copied()), value)
+        };
+        let near = self.ascend(fixed.iter().map(from_peak).collect(), features);
+        let far = self.ascend(fixed.iter().map(from_afar).collect(), features);
+        near.into_iter()
+            .zip(far)
+            .map(|(near, far)| if far.height > near.height { far } else { near })
+            .collect()
+    }
+
+    fn best_start(&self, logs: &[f64], rows: impl Iterator<Item = usize>) -> Climber {
+        const FIRST_STRIDE: f64 = 0.1;
+        let (n, best) = (self.scales.len(), rows.max_by(|&a, &b| logs[a].total_cmp(&logs[b])));
+        let shape = Matrix::from_fn(n, n, |j, k| f64::from(j == k) * FIRST_STRIDE * self.scales[j]);
+        Climber {
+            point: self.starts.row(best.unwrap_or(0)).to_vec(),
+            height: 0.0,
+            shape,
+            fixed: None,
+        }
     }
 
     fn ascend(&self, mut climbers: Vec<Climber>, features: &Matrix) -> Vec<Climber> {

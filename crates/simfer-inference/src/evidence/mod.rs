@@ -5,6 +5,7 @@ pub(crate) mod compression;
 pub(crate) mod distance;
 pub(crate) mod sample;
 pub(crate) mod scaling;
+mod score;
 pub(crate) mod screen;
 mod source;
 pub(crate) mod table;

@@ -3,6 +3,7 @@
 use simfer_numerics::{Matrix, weighted};
 
 use super::scaling::Scaling;
+use super::score::Score;
 use super::table::Table;
 use super::terms::polynomials;
 use crate::neural::Compressor;
@@ -17,6 +18,7 @@ const MAX_SUMS: usize = MAX_SUMMARIES - N_SINGLES;
 /// It overfits the simulations that it was fitted to, so they must not be used again.
 pub(crate) enum Screen {
     Linear(Correlations),
+    Score(Score),
     Neural(Box<Compressor>),
 }
 
@@ -24,6 +26,7 @@ impl Screen {
     pub fn apply(&self, summaries: &Matrix) -> Matrix {
         match self {
             Self::Linear(correlations) => correlations.apply(summaries),
+            Self::Score(score) => score.apply(summaries),
             Self::Neural(compressor) => compressor.apply(summaries),
         }
     }

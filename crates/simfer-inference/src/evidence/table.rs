@@ -13,6 +13,7 @@ use simfer_numerics::Matrix;
 use super::MIN_SUCCESSES;
 use super::distance::{Distance, Sorter};
 use super::sample::Sample;
+use super::score::Score;
 use super::screen::{Correlations, Screen};
 use super::source::{Loaded, Source};
 use crate::Problem;
@@ -116,7 +117,7 @@ impl<'a> Reader<'a> {
         Ok(reader)
     }
 
-    /// If there are more than `max_summaries`, or a network is to compress them, screens them from now
+    /// If there are more than `max_summaries`, or they are to be compressed, screens them from now
     /// on. The screen is fitted to at most `max_rows` of a sample, and this gives the rest. `None` if no simulation succeeded.
     pub fn screen<'s>(
         &mut self,
@@ -127,11 +128,13 @@ impl<'a> Reader<'a> {
         /// The most numbers that are held of the summaries that a screen is fitted to.
         const MAX_VALUES: usize = 1 << 23;
         let n_summaries = self.observed().len();
-        if self.problem.compression == Some(Compression::Neural) {
+        if let Some(compression @ (Compression::Score | Compression::Neural)) =
+            self.problem.compression
+        {
             let n_spent = (sample.n_simulations() / 2).min(4 * MAX_VALUES / n_summaries);
             let (spent, rest) = sample.split(n_spent.clamp(1, max_rows));
-            if let Some(compressor) = Compressor::obtain(self.problem, self.target, &spent)? {
-                self.screen = Some(Arc::new(Screen::Neural(compressor.into())));
+            if let Some(screen) = self.compressor(compression, &spent)? {
+                self.screen = Some(Arc::new(screen));
                 return Ok(Some(rest));
             }
         }
@@ -150,6 +153,20 @@ impl<'a> Reader<'a> {
         }
         self.screen = Some(Arc::new(Screen::Linear(Correlations::fit(&table, &self.observed()))));
         Ok(Some(rest))
+    }
+
+    /// `None` if the sample is too small for it.
+    fn compressor(
+        &mut self,
+        compression: Compression,
+        sample: &Sample,
+    ) -> Result<Option<Screen>, DatasetError> {
+        if compression == Compression::Neural {
+            let compressor = Compressor::obtain(self.problem, self.target, sample)?;
+            return Ok(compressor.map(|it| Screen::Neural(it.into())));
+        }
+        let table = Some(self.load(sample)?.0).filter(|table| table.n_rows() >= MIN_SUCCESSES);
+        Ok(table.and_then(|table| Score::fit(&table, &self.observed())).map(Screen::Score))
     }
 
     /// The data, in the columns of [`Table::summaries`].

@@ -1,10 +1,7 @@
 //! Summaries, as networks see them.
 
-use rand::RngExt;
-use rand_distr::StandardNormal;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use simfer_core::seed::Generator;
 use simfer_core::simulation::Target;
 use simfer_neural::{Density, Embedding, Family};
 use simfer_numerics::Matrix;
@@ -13,7 +10,6 @@ use super::examples::Examples;
 use super::relevance::relevant;
 use super::settings::{Effort, Trainer};
 use super::structure::embeddings;
-use crate::evidence::blur::Blur;
 use crate::evidence::scaling::Scaling;
 use crate::evidence::screen::MAX_SUMMARIES;
 
@@ -88,32 +84,15 @@ impl Features {
         self.components.as_ref().map(|axes| scaled.times(axes)).unwrap_or(scaled)
     }
 
-    /// As [`Self::apply`] on a short vector, with the noise that gives counts, a bound that values
-    /// pile up at, and a summary with no noise of its own a density.
-    pub fn blurred(&self, summaries: &Matrix, generator: &mut Generator) -> Matrix {
-        /// A normal distribution this wide puts next to nothing on the next count.
-        const SHARE_OF_GAP: f64 = 0.3;
-        const PILE_NOISE: f64 = 0.02;
-        const LEAST_NOISE: f64 = 0.001;
-        let own = summaries.select_columns(&self.columns);
-        let gaps = Blur::of_ties(&own).widths;
-        let mut scaled = self.scaling.apply(&own);
-        let next = self.scaling.apply(&own.map(|_, j, value| value + gaps[j]));
-        let piles = Vec::from_iter((0..own.n_columns()).map(|j| piles(own.column(j))));
-        scaled.update(|i, j, value| {
-            let least = if piles[j].contains(&own[(i, j)]) { PILE_NOISE } else { LEAST_NOISE };
-            let size = (SHARE_OF_GAP * (next[(i, j)] - value)).max(least);
-            value + size * generator.sample::<f64, _>(StandardNormal)
-        });
-        scaled
+    /// The summaries that it uses, as they are.
+    pub fn select(&self, summaries: &Matrix) -> Matrix {
+        summaries.select_columns(&self.columns)
     }
-}
 
-/// The values that one in fifty or more have.
-fn piles(mut values: Vec<f64>) -> Vec<f64> {
-    values.sort_unstable_by(f64::total_cmp);
-    let ties = values.chunk_by(|a, b| a == b);
-    ties.filter(|ties| 50 * ties.len() >= values.len()).map(|ties| ties[0]).collect()
+    /// As [`Self::apply`], for a short vector of those.
+    pub fn scale(&self, selected: &Matrix) -> Matrix {
+        self.scaling.apply(selected)
+    }
 }
 
 /// The leading principal axes, by subspace iteration. Each gives values of unit size.

@@ -7,14 +7,16 @@ use simfer_core::prior::Prior;
 use simfer_core::seed::Generator;
 use simfer_core::simulation::Target;
 use simfer_neural::{Chances, Density, Embedding, Ratio};
-use simfer_numerics::{Matrix, weighted};
+use simfer_numerics::Matrix;
 
 use super::classes::Classes;
 use super::compressor::Compressor;
 use super::ensemble::Ensemble;
 use super::examples::{Examples, n_held_out};
 use super::features::Features;
+use super::hull::{Hull, ranges};
 use super::inputs::Inputs;
+use super::noise::Noise;
 use super::settings::{Kind, Trainer};
 
 /// The likelihood of more summaries than this is learned for a compression of them.
@@ -32,6 +34,11 @@ pub(crate) struct Model {
     success: Option<Chances>,
     /// About the inputs, and about the features.
     hulls: [Hull; 2],
+    /// Those of the parameters, failures included, and of the summaries.
+    pub parameter_ranges: Vec<[f64; 2]>,
+    summary_ranges: Vec<[f64; 2]>,
+    /// For a likelihood, what was added to the features.
+    noise: Option<Noise>,
     /// How many successes it has learned from.
     pub n_examples: usize,
 }
@@ -54,7 +61,10 @@ impl Model {
         let inputs = Inputs::fit(prior, &examples.points.parameters);
         let generator = &mut trainer.problem.seed.generator("blur", 0);
         let success = success(trainer, &inputs, &examples, generator);
-        let mut compressor = None;
+        let mut parameters = examples.points.parameters.clone();
+        parameters.append(&examples.failures);
+        let (parameter_ranges, summary_ranges) = (ranges(&parameters), ranges(&examples.summaries));
+        let (mut compressor, mut noise) = (None, None);
         let mut features = match kind {
             Kind::Likelihood => Features::fit(Embedding::Vector, &examples),
             _ => Features::choose(trainer, target, &examples),
@@ -79,7 +89,9 @@ impl Model {
                 Networks::Posterior(densities(&features.embedding, (&seen, &points.latents)))
             }
             Kind::Likelihood => {
-                let blurred = features.blurred(summaries, generator);
+                let blurred = noise
+                    .insert(Noise::fit(&features, summaries))
+                    .add(&features, summaries, generator);
                 Networks::Likelihood(Ensemble::of_densities(
                     trainer,
                     &Embedding::Vector,
@@ -104,7 +116,19 @@ impl Model {
         };
         let classes = (kind == Kind::Posterior).then(fit_classes).flatten();
         let (hulls, n_examples) = ([&given, &seen].map(Hull::about), examples.n_rows());
-        Self { inputs, compressor, features, networks, classes, success, hulls, n_examples }
+        Self {
+            inputs,
+            compressor,
+            features,
+            networks,
+            classes,
+            success,
+            hulls,
+            parameter_ranges,
+            summary_ranges,
+            noise,
+            n_examples,
+        }
     }
 
     pub fn kind(&self) -> Kind {
@@ -124,16 +148,30 @@ impl Model {
 
     /// What its networks see of each row of summaries.
     pub fn features(&self, summaries: &Matrix) -> Matrix {
-        let compressed = self.compressor.as_ref().map(|it| it.apply(summaries));
-        self.features.apply(compressed.as_ref().unwrap_or(summaries))
+        self.features.apply(&self.compressed(summaries))
     }
 
-    /// How far out each row of features lies, over how far the furthest example does.
-    pub fn reach_of_features(&self, features: &Matrix) -> Vec<f64> {
-        self.hulls[1].reach(features)
+    /// The features of independent trials, each with how many trials it stands for.
+    pub fn features_of_trials(&self, trials: &Matrix) -> (Matrix, Vec<f64>) {
+        match self.noise.as_ref().filter(|_| trials.n_rows() > 1) {
+            Some(noise) => noise.spread(&self.features, &self.compressed(trials)),
+            None => (self.features(trials), vec![1.0; trials.n_rows()]),
+        }
     }
 
-    /// The same for parameters.
+    /// How far out the furthest row of summaries lies, over how far the furthest example does.
+    pub fn reach_of_data(&self, data: &Matrix) -> f64 {
+        // A root or a logarithm would take a negative value for zero.
+        let is_hidden = |(value, [low, high]): (&f64, &[f64; 2])| {
+            *low >= 0.0 && low < high && *value < 0.0 && *value < low - 0.1 * (high - low)
+        };
+        match data.rows().any(|row| row.iter().zip(&self.summary_ranges).any(is_hidden)) {
+            true => f64::INFINITY,
+            false => self.hulls[1].reach(&self.features(data)).into_iter().fold(0.0, f64::max),
+        }
+    }
+
+    /// The same for each row of parameters.
     pub fn reach_of_parameters(&self, parameters: &Matrix) -> Vec<f64> {
         self.hulls[0].reach(&self.inputs.apply(parameters))
     }
@@ -208,6 +246,10 @@ impl Model {
         Some(ensemble.agreement(|it| it.log_table(features, latents)).into_values())
     }
 
+    fn compressed(&self, summaries: &Matrix) -> Matrix {
+        self.compressor.as_ref().map_or_else(|| summaries.clone(), |it| it.apply(summaries))
+    }
+
     fn with_success(&self, parameters: &Matrix, mut logs: Matrix) -> Matrix {
         if let Some(successes) = self.log_successes(parameters) {
             logs.update(|i, _, log| log + successes[i]);
@@ -236,32 +278,4 @@ fn success(
             })
             .0
     })
-}
-
-/// The ellipsoid that just holds some points.
-#[derive(Serialize, Deserialize)]
-struct Hull {
-    centre: Vec<f64>,
-    /// Where points have many coordinates, its axes are theirs.
-    whitener: Option<Matrix>,
-    squared_radius: f64,
-}
-
-impl Hull {
-    fn about(points: &Matrix) -> Self {
-        const MAX_TURNED: usize = 128;
-        let weights = weighted::equal(points.n_rows());
-        let centre = weighted::mean(points, &weights);
-        let whitener = (points.n_columns() <= MAX_TURNED)
-            .then(|| weighted::covariance(points, &weights, &centre).whitener());
-        let mut hull = Self { centre, whitener, squared_radius: 1.0 };
-        hull.squared_radius = hull.reach(points).into_iter().fold(1e-150, f64::max).powi(2);
-        hull
-    }
-
-    fn reach(&self, points: &Matrix) -> Vec<f64> {
-        let centred = points.centred(&self.centre);
-        let white = self.whitener.as_ref().map(|it| centred.times(it)).unwrap_or(centred);
-        white.squared_norms().into_iter().map(|it| (it / self.squared_radius).sqrt()).collect()
-    }
 }

@@ -39,6 +39,7 @@ impl Question<'_> {
         if is_checked {
             support::check_prior(self.problem, &sample)?;
         }
+        self.check_design(model)?;
         let mut posterior = self.draws(model, Effort::Final)?;
         if is_checked {
             support::check_posterior(self.problem, &sample, &posterior)?;
@@ -60,7 +61,7 @@ impl Question<'_> {
     pub(super) fn draws(&self, model: &Model, effort: Effort) -> Result<Posterior, InferenceError> {
         let (kind, prior) = (model.kind(), &self.problem.prior);
         let n_simulations = self.sample(kind)?.n_simulations() as u64;
-        let features = model.features(&self.data());
+        let (features, counts) = model.features_of_trials(&self.data());
         if kind == Kind::Posterior {
             let (points, weights) =
                 self.weighted_draws(model, features.row(0), n_draws(model, effort))?;
@@ -69,16 +70,16 @@ impl Question<'_> {
                 ..points.into_posterior(kind.name(), prior, n_simulations)
             });
         }
-        let power = tempering(model, features.n_rows(), prior.n_latents());
+        let power = tempering(model, self.data().n_rows(), prior.n_latents());
         let inward = Passage::new(prior, self.dataset.prior());
         let log_likelihood = |parameters: &Matrix| {
             let mut logs = vec![f64::NEG_INFINITY; parameters.n_rows()];
             let (own, rows) = inward.parameters(parameters);
             let table = model.log_likelihoods(&own, &features).expect("it is no posterior");
-            table
-                .rows()
-                .zip(rows)
-                .for_each(|(trials, i)| logs[i] = power * trials.iter().sum::<f64>());
+            for (trials, i) in table.rows().zip(rows) {
+                logs[i] =
+                    power * trials.iter().zip(&counts).map(|(log, count)| log * count).sum::<f64>();
+            }
             logs
         };
         let (points, convergence) =

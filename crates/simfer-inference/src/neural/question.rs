@@ -4,6 +4,7 @@ use simfer_core::data::Rows;
 use simfer_core::dataset::Dataset;
 use simfer_core::inference::{Estimator, InferenceError};
 use simfer_core::posterior::Posterior;
+use simfer_core::prior::ParameterKind;
 use simfer_core::simulation::Target;
 use simfer_numerics::{Matrix, Mixture};
 
@@ -16,13 +17,15 @@ use crate::evidence::MAX_REACH;
 use crate::evidence::sample::Sample;
 use crate::refusals::refusal;
 use crate::smc::Smc;
-use crate::{Problem, support};
+use crate::{Problem, prior_draws, support};
 
 pub(crate) struct Question<'a> {
     pub problem: &'a Problem,
     settings: &'a Settings,
     pub dataset: &'a dyn Dataset,
     target: &'a Target,
+    /// Whether a likelihood may learn from simulations that were not drawn at random.
+    pub reads_designs: bool,
 }
 
 impl<'a> Question<'a> {
@@ -32,7 +35,7 @@ impl<'a> Question<'a> {
         settings: &'a Settings,
         dataset: &'a dyn Dataset,
     ) -> Option<Self> {
-        Some(Self { problem, settings, dataset, target: dataset.target()? })
+        Some(Self { problem, settings, dataset, target: dataset.target()?, reads_designs: true })
     }
 
     /// Whether the simulations were made for another prior or other data.
@@ -57,7 +60,11 @@ impl<'a> Question<'a> {
 
     /// The simulations that a network of this kind may learn from, under the campaign's prior.
     pub fn sample(&self, kind: Kind) -> Result<Sample<'a>, InferenceError> {
-        let read = if kind == Kind::Posterior { Sample::all } else { Sample::with_designed };
+        let read = if kind == Kind::Posterior || !self.reads_designs {
+            Sample::all
+        } else {
+            Sample::with_designed
+        };
         read(self.dataset, self.dataset.prior(), self.target)
     }
 
@@ -69,7 +76,7 @@ impl<'a> Question<'a> {
 
     /// The stored model, or else a new one. `None` if too few simulations have succeeded.
     pub fn model(&self, kind: Kind, effort: Effort) -> Result<Option<Model>, InferenceError> {
-        let Self { problem, settings, dataset, target } = *self;
+        let Self { problem, settings, dataset, target, .. } = *self;
         let needs_steps = matches!(settings.structure, Some(Structure::Series | Structure::Set));
         if needs_steps && structure::sequence(target).is_none() {
             return Err(InferenceError::Unsupported {
@@ -92,13 +99,43 @@ impl<'a> Question<'a> {
 
     /// Whether the data lie near enough to the simulations. A new question that does not is refused.
     pub fn is_within(&self, model: &Model) -> Result<bool, InferenceError> {
-        let reaches = model.reach_of_features(&model.features(&self.data()));
-        let reach = reaches.into_iter().fold(0.0, f64::max);
-        // Among many rows, one may well lie a little beyond all simulations.
+        let reach = model.reach_of_data(&self.data());
         if self.is_new() && self.problem.rows.is_none() {
             support::check_data(reach)?;
         }
-        Ok(reach <= MAX_REACH)
+        // Among many trials, one may well lie a little beyond all simulations.
+        Ok(reach <= if self.problem.rows == Some(Rows::Iid) { MAX_REACH } else { 1.0 })
+    }
+
+    /// Refuses a prior of which the simulations have left much unexplored. Those that were not drawn at
+    /// random may lie anywhere.
+    pub fn check_design(&self, model: &Model) -> Result<(), InferenceError> {
+        const MAX_UNEXPLORED: f64 = 0.25;
+        let (prior, home) = (&self.problem.prior, self.dataset.prior());
+        let draws = prior_draws(prior, self.problem.seed, 1000)?;
+        for (j, parameter) in home
+            .parameters()
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| !matches!(it.kind, ParameterKind::Label(_)))
+        {
+            let own =
+                prior.parameters().iter().position(|it| it.name == parameter.name).unwrap_or(j);
+            let [low, high] = model.parameter_ranges[j];
+            let n_beyond = draws.rows().filter(|draw| !(low..=high).contains(&draw[own])).count();
+            let share = n_beyond as f64 / draws.n_rows() as f64;
+            if share > MAX_UNEXPLORED {
+                return Err(InferenceError::Unsupported {
+                    reason: format!(
+                        "`{}` was simulated only from {low:.4e} to {high:.4e}, which leaves out {:.0}% of its prior",
+                        parameter.name,
+                        100.0 * share
+                    ),
+                    help: "narrow the prior to what was simulated, or run the campaign".into(),
+                });
+            }
+        }
+        Ok(())
     }
 
     /// The posterior from networks of one kind, or from `smc` where they have none.
@@ -161,6 +198,8 @@ impl<'a> Question<'a> {
         }
         let mut problem = self.problem.clone();
         problem.settings.options.clear();
+        // One row must not cost all the others their answers.
+        problem.is_new_question &= problem.rows.is_none();
         let smc = Smc::new(problem).expect("it has no keys to refuse");
         let mut posterior = smc.abc.estimate(self.dataset)?;
         posterior

@@ -67,3 +67,19 @@ fn sets_cover_at_fixed_true_values() {
         "{counts:?}"
     );
 }
+
+#[test]
+fn two_equal_modes_are_both_in_the_set_and_the_gap_between_them_is_not() {
+    let parameters = "a = { dist = 'uniform', low = -2, high = 2 }
+                      b = { dist = 'uniform', low = -2, high = 2 }";
+    let model = Model::new(parameters, &[1.0; 3], |p, rng| {
+        [p[0] * p[0], p[1] * p[1], p[0] * p[1]].map(|mean| mean + 0.1 * noise(rng)).to_vec()
+    });
+    let campaign = model.campaign("rejection", 2000).run().read_by("nle");
+    let set = answer(&campaign, &model.observed, &Matrix::zeros(0, 2)).profiles[0].set(1);
+    let is_near = |(end, exact): (&f64, f64)| (end - exact).abs() < 0.07;
+    assert!(
+        set.len() == 2 && set.as_flattened().iter().zip([-1.09, -0.91, 0.91, 1.09]).all(is_near),
+        "{set:?}"
+    );
+}

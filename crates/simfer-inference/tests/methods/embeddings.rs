@@ -80,6 +80,24 @@ fn neural_compression_serves_every_method() {
 }
 
 #[test]
+fn score_compression_finds_a_mean_and_a_spread_among_many_values() {
+    let parameters = "mu = { dist = 'uniform', low = -1, high = 3 }
+                      sigma = { dist = 'uniform', low = 0.5, high = 2 }";
+    let model =
+        Model::new(parameters, &[], |p, rng| (0..30).map(|_| p[0] + p[1] * noise(rng)).collect());
+    let model = observed(model, &[1.0, 1.0]);
+    let Moments { mean, sd } =
+        Moments::of_points(&model.observed, &simfer_numerics::weighted::equal(30));
+    let exact = [
+        Moments::of_density(-1.0, 3.0, |mu| -14.5 * (sd * sd + (mu - mean).powi(2)).ln()),
+        Moments::of_density(0.5, 2.0, |sigma| -29.0 * sigma.ln() - 15.0 * (sd / sigma).powi(2)),
+    ];
+    let mut campaign = model.campaign("rejection", 10_000);
+    campaign.problem.compression = Some(Compression::Score);
+    assert_within(&campaign.run().posterior(), &exact, 0.3, 0.85..1.2);
+}
+
+#[test]
 fn summaries_that_are_only_noise_are_left_out_and_one_that_explains_the_noise_is_not() {
     let mut data = vec![0.0; 60];
     (data[17], data[40]) = (1.5, 1.0);

@@ -7,6 +7,7 @@ mod comparison;
 mod confidence;
 mod conformance;
 mod coverage;
+mod diagnosis;
 mod embeddings;
 mod exact;
 mod neural;

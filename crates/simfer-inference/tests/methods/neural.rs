@@ -113,6 +113,10 @@ fn small_counts_have_a_likelihood() {
     });
     let exact = Moments::of_density(0.0, 12.0, |rate| rate.ln() - 3.0 * rate);
     assert_matches(&from_prior(&model, 4000).read_by("nle").posterior(), &[exact]);
+    let negative = from_prior(&model, 500)
+        .read_by("npe")
+        .query(&Model { observed: vec![-999.0, 1.0], ..model.clone() });
+    assert!(negative.unwrap_err().to_string().contains("outside"));
 }
 
 #[test]
@@ -160,6 +164,27 @@ fn independent_trials_multiply_their_likelihoods() {
         let problem = Problem { rows: Some(Rows::Iid), trials, ..campaign.untrained() };
         assert_within(&campaign.ask(problem, &values[..1]).unwrap(), &[exact], 0.35, 0.85..1.25);
     }
+}
+
+#[test]
+fn many_trials_of_yes_or_no_give_their_rate() {
+    let model = Model::new("p = { dist = 'uniform', low = 0, high = 1 }", &[0.0], |p, rng| {
+        vec![f64::from(rng.random::<f64>() < p[0])]
+    });
+    let exact = Moments::of_density(0.0, 1.0, |p| 10.0 * p.ln() + 90.0 * (1.0 - p).ln());
+    for seed in 1..=3 {
+        let campaign = model.campaign("rejection", 4000).seed(seed).run().read_by("auto");
+        let trials = (0..100).map(|i| campaign.target_of(&[f64::from(i < 10)])).collect();
+        let problem = Problem { rows: Some(Rows::Iid), trials, ..campaign.untrained() };
+        assert_covers(&campaign.ask(problem, &[1.0]).unwrap(), &[exact]);
+    }
+}
+
+#[test]
+fn a_design_that_leaves_out_half_of_the_prior_is_refused() {
+    let points = Vec::from_iter((0..500).map(|i| f64::from(i) / 150.0));
+    let campaign = conjugate_normal(1.0).0.campaign("nle", 500).with_points(&points);
+    assert!(campaign.estimate().unwrap_err().to_string().contains("`mu` was simulated only from"));
 }
 
 #[test]

@@ -108,7 +108,7 @@ impl Simulator for Command {
                 (None, None) if position > parameters.len() + self.constants.len() => {
                     write!(text, "{}", campaign.simulator.ranks)
                 }
-                (None, None) => write!(text, "{}", campaign.seed.of_simulation(index)),
+                (None, None) => write!(text, "{}", campaign.seed_of(index)),
             };
         };
         for (name, template) in &self.inputs {

@@ -107,7 +107,7 @@ impl Simulator for Python {
         let mut payload: Vec<u8> = bytemuck::cast_slice(call.parameters).to_vec();
         let is_batch = campaign.simulator.kind.is_batched();
         let seeded = call.indices.clone().take(if is_batch { 1 } else { usize::MAX });
-        payload.extend(seeded.flat_map(|index| campaign.seed.of_simulation(index).to_ne_bytes()));
+        payload.extend(seeded.flat_map(|index| campaign.seed_of(index).to_ne_bytes()));
         let keep = call.wants_outputs || summary_function(campaign).is_none();
         let request = json!({ "n_rows": length(&call.indices), "keep": keep });
         self.ask(bench, request, &payload).await?.outcomes(call.indices.start)

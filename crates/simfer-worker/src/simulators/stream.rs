@@ -99,7 +99,7 @@ impl Simulator for Stream {
         for (id, row) in call.indices.clone().zip(call.parameters.chunks(parameters.len())) {
             let request = Request {
                 id,
-                seed: campaign.seed.of_simulation(id),
+                seed: campaign.seed_of(id),
                 parameters: Named(parameters, row),
                 constants: &campaign.simulator.constants,
             };

@@ -11,7 +11,7 @@ use crate::context::{Context, find};
 use crate::error::Error;
 use crate::question::{no_data, targets_of};
 
-const MAX_MODELS: usize = 16;
+pub(super) const MAX_MODELS: usize = 16;
 const SUMMARISED: &str = "These are the probabilities given the summaries. They equal those given \
     the data only if the summaries lose nothing that tells the models apart.";
 
@@ -35,6 +35,17 @@ struct Model {
 }
 
 impl Compare {
+    /// The probability of each of these campaigns' models, for their own data.
+    pub(super) async fn probabilities(
+        store: &Store,
+        names: &[String],
+        model_prior: &[String],
+    ) -> Result<Vec<f64>, Error> {
+        let compare = Self { names: names.into(), model_prior: model_prior.into(), observed: None };
+        let (comparison, _) = compare.judge(store, compare.prior_weights()?).await?;
+        Ok(comparison.probabilities.into_iter().map(|(probability, _)| probability).collect())
+    }
+
     pub async fn execute(self, context: &Context) -> Result<(), Error> {
         let weights = self.prior_weights()?;
         let (comparison, warnings) =

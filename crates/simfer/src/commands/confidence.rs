@@ -8,6 +8,7 @@ use simfer_inference::{Frequentist, Profile};
 use simfer_numerics::Matrix;
 use simfer_store::Store;
 
+use crate::assignments::{check_names, values_of};
 use crate::console::{count, number, table};
 use crate::context::{Context, find};
 use crate::error::Error;
@@ -71,13 +72,8 @@ impl Confidence {
         let points = self.points(parameters)?;
         changes.default_to("nle", &["nle", "nre"], &stored.campaign);
         let networks = Networks::load(store, stored.id).await?;
-        let questions = changes.questions(store, &stored, networks.workshop.clone()).await?;
-        let [Question { problem, dataset, .. }] = questions.try_into().map_err(|_| {
-            Error::input(
-                "confidence sets are for one observation at a time",
-                "give one with --observed",
-            )
-        })?;
+        let Question { problem, dataset, .. } =
+            changes.question(store, &stored, networks.workshop.clone()).await?;
         let frequentist = Frequentist::new(problem).map_err(wrong_setting)?;
         let found = networks.watch(move || frequentist.answer(&dataset, &points)).await;
         let found = found.map_err(|error| Error::of_inference(&error))?;
@@ -104,25 +100,16 @@ impl Confidence {
 
     /// The point of `--at`, if there is one.
     fn points(&self, parameters: &[Parameter]) -> Result<Matrix, Error> {
-        let help = Vec::from_iter(parameters.iter().map(|it| format!("--at {}=V", it.name)));
-        let refuse = |message: String| Error::input(message, format!("give {}", help.join(" ")));
-        let mut point = vec![None; parameters.len()];
-        for text in &self.at {
-            let (name, value) = text.split_once('=').unwrap_or((text, ""));
-            let j = parameters.iter().position(|it| it.name == name.trim());
-            let j = j.ok_or_else(|| refuse(format!("--at {text} names no parameter")))?;
-            let stored = match &parameters[j].kind {
-                ParameterKind::Label(words) => {
-                    words.iter().position(|it| it == value.trim()).map(|it| it as f64)
-                }
-                _ => value.trim().parse().ok(),
-            };
-            point[j] = Some(stored.ok_or_else(|| refuse(format!("`{name}` cannot be `{value}`")))?);
-        }
-        let whole: Option<Vec<f64>> = point.into_iter().collect();
+        check_names(&self.at, parameters)?;
+        let whole: Option<Vec<f64>> = values_of(&self.at, parameters)?.into_iter().collect();
         let values = whole.or(self.at.is_empty().then(Vec::new));
-        let values =
-            values.ok_or_else(|| refuse("--at needs a value for every parameter".into()))?;
+        let values = values.ok_or_else(|| {
+            let all = Vec::from_iter(parameters.iter().map(|it| format!("--at {}=V", it.name)));
+            Error::input(
+                "--at needs a value for every parameter",
+                format!("give {}", all.join(" ")),
+            )
+        })?;
         Ok(Matrix::from_values(values, parameters.len()))
     }
 }

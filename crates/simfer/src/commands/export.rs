@@ -154,8 +154,7 @@ impl Exporter<'_> {
                 file.integer(Some(round as i64));
                 file.text(status.name());
                 file.integer(
-                    (!self.rounds[round].is_imported())
-                        .then(|| campaign.seed.of_simulation(index).into()),
+                    (!self.rounds[round].is_imported()).then(|| campaign.seed_of(index).into()),
                 );
                 file.parameters(
                     parameters,

@@ -4,13 +4,17 @@ mod check;
 mod compare;
 mod confidence;
 mod delete;
+mod diagnose;
+mod errand;
 pub(crate) mod export;
 mod failures;
+mod forecast;
 mod import;
 mod init;
 mod launch;
 mod list;
 mod posterior;
+mod predict;
 mod replay;
 mod rotate;
 mod run;
@@ -60,6 +64,12 @@ pub(crate) enum Command {
     Posterior(posterior::Posterior),
     /// Print the maximum-likelihood point and confidence sets, from what is stored
     Confidence(confidence::Confidence),
+    /// Test whether a posterior can be trusted, and whether the model can produce the data
+    Diagnose(diagnose::Diagnose),
+    /// Simulate at a point, or over a posterior, a prior or several models
+    Predict(predict::Predict),
+    /// Forecast how well experiments will measure their parameters, with no data
+    Forecast(forecast::ForecastErrors),
     /// Print the probabilities of models that were simulated for the same data
     Compare(compare::Compare),
     /// Write a campaign's simulations to a CSV or Parquet file
@@ -87,6 +97,9 @@ impl Command {
             Self::Rotate(rotate) => rotate.execute(context),
             // These have results to save first, so they watch for signals themselves.
             Self::Run(run) => run.execute(context).await,
+            Self::Diagnose(diagnose) => diagnose.execute(context).await,
+            Self::Predict(predict) => predict.execute(context).await,
+            Self::Forecast(forecast) => forecast.execute(context).await,
             Self::Serve(serve) => serve.execute(context).await,
             Self::Worker(worker) => worker.execute(context).await,
             Self::Submit(submit) => submit.execute(context).await,

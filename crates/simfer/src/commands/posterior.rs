@@ -14,7 +14,7 @@ use crate::console::{count, note, number, table};
 use crate::context::{Context, find};
 use crate::error::Error;
 use crate::posterior_files::PosteriorFiles;
-use crate::question::{Changes, Question, no_data, wrong_setting};
+use crate::question::{Changes, Question, no_data};
 use crate::table_file::TableFile;
 use crate::training::Networks;
 
@@ -145,15 +145,15 @@ async fn show(
     let questions = changes.questions(store, &stored, networks.workshop.clone()).await?;
     let is_one = questions.len() == 1 && questions[0].problem.rows != Some(Rows::Separate);
     let (seed, mut answers) = (stored.campaign.seed, Vec::new());
-    for Question { label, problem, dataset } in questions {
-        let estimator = simfer_inference::estimator(problem).map_err(wrong_setting)?;
-        let (observed, is_first) = ((!is_one).then_some(label), answers.is_empty());
+    for question in questions {
+        let (observed, is_first) = ((!is_one).then(|| question.label.clone()), answers.is_empty());
         let label = observed.clone();
         let estimate = networks.watch(move || {
-            let posterior = estimator.estimate(&dataset).map_err(|error| {
+            let (posterior, misfit) = rayon::join(|| question.answer(), || misfit(&question));
+            let mut posterior = posterior.inspect_err(|_| {
                 label.iter().for_each(|label| note(format!("there is no posterior for {label}")));
-                Error::of_inference(&error)
             })?;
+            posterior.warnings.extend(misfit);
             files.add(&posterior, seed, label.as_deref(), is_first);
             Ok::<_, Error>((posterior.summary(), files))
         });
@@ -169,6 +169,15 @@ async fn show(
     let text = || answers.iter().map(render).collect::<Vec<_>>().join("\n");
     if is_one { context.answer(&answers[0], text) } else { context.answer(&answers, text) }?;
     Ok(networks)
+}
+
+/// A warning if the model all but never produces the data. Among many rows, some would seem so by chance.
+fn misfit(Question { problem, dataset, .. }: &Question) -> Option<String> {
+    const SMALL_P: f64 = 0.003;
+    problem
+        .rows
+        .is_none()
+        .then(|| simfer_inference::misspecification(problem, dataset).ok()?.warning(SMALL_P))?
 }
 
 fn render(Answer { campaign, observed, summary }: &Answer) -> String {

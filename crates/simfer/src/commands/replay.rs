@@ -53,7 +53,7 @@ impl Replay {
         let parameters: Map<_, _> = named
             .map(|(parameter, stored)| (parameter.name.clone(), json!(parameter.value(*stored))))
             .collect();
-        let seed = campaign.seed.of_simulation(index);
+        let seed = campaign.seed_of(index);
         // Said first, since the simulation may be one that never ends.
         note(format!(
             "replaying simulation {index}: seed {seed}, parameters {}",

@@ -125,7 +125,7 @@ async fn join_in(
 }
 
 /// Works until something ends the run, and then until every finished simulation is committed.
-async fn simulate(
+pub(super) async fn simulate(
     context: &Context,
     host: &mut Host,
     loaded: &LoadedCampaign,
@@ -138,9 +138,7 @@ async fn simulate(
         async || status_of(coordinator.store(), name).await.map(|status| status.simulations);
     let endings = coordinator.endings();
     coordinator
-        .submit(loaded.campaign.clone(), loaded.seed_is_given, &|file| {
-            loaded.folder.join(&file.path)
-        })
+        .submit(loaded.campaign.clone(), loaded.seed_is_given, &|file| loaded.path_of(file))
         .await?;
     let n_before = counts().await?.n_stored();
     note(opening(&loaded.campaign, n_slots, n_before));

@@ -58,8 +58,9 @@ pub(super) async fn hand_over(context: &Context, loaded: &LoadedCampaign) -> Res
         &Campaign { reused: reuse::prepare(context, loaded).await?, ..loaded.campaign.clone() };
     let head = || Submission { seed_is_given: loaded.seed_is_given, ..Submission::default() };
     remote
-        .call(|mut client| async move {
-            client.submit(parts_of(campaign, &loaded.folder, head())).await
+        .call(|mut client| {
+            let parts = parts_of(campaign, &|file| loaded.path_of(file), head());
+            async move { client.submit(parts).await }
         })
         .await?;
     Ok(())
@@ -88,7 +89,7 @@ pub(super) async fn wait_for_posterior(
     context.unless_interrupted(posterior::conclude_from_afar(context, name, draws)).await
 }
 
-async fn wait(context: &Context, name: &str) -> Result<(), Error> {
+pub(super) async fn wait(context: &Context, name: &str) -> Result<(), Error> {
     let (mut progress, mut pause) = (Progress::new(), MIN_PAUSE);
     loop {
         let status = context.status(name).await?;

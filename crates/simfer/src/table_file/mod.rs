@@ -87,6 +87,17 @@ impl TableFile {
         self.attempt(|format| format.header(columns));
     }
 
+    /// As [`Self::header`], with `prefix` before a name that an earlier column has.
+    pub fn header_without_repeats(&mut self, mut columns: Vec<(String, Kind)>, prefix: &str) {
+        let mut taken = std::collections::HashSet::new();
+        for (name, _) in &mut columns {
+            while !taken.insert(name.clone()) {
+                name.insert_str(0, prefix);
+            }
+        }
+        self.header(columns);
+    }
+
     pub fn integer(&mut self, value: Option<i64>) {
         self.attempt(|format| format.cell(value.map(ParameterValue::Integer)));
     }

@@ -1,0 +1,235 @@
+//! Whether a posterior can be trusted.
+//!
+//! Some simulations are held out, and the estimator is asked, from the others alone, for the posterior
+//! of each that lies near the data. Its true parameters should look like one more draw from that.
+
+mod excerpt;
+mod local;
+mod misspecification;
+mod ranks;
+mod trials;
+
+use rayon::prelude::*;
+use serde::Serialize;
+use simfer_core::dataset::Dataset;
+use simfer_core::inference::{Estimator, InferenceError};
+use simfer_core::posterior::Posterior;
+use simfer_core::proposal::Proposal;
+use simfer_core::seed::CampaignSeed;
+use simfer_numerics::{Mixture, normal, weighted};
+
+use self::excerpt::{Excerpt, View};
+pub use self::misspecification::{Misspecification, misspecification};
+pub use self::ranks::Coverage;
+use self::ranks::Ranks;
+use self::trials::{TestPoint, Trial};
+use crate::widening::widen;
+use crate::{Errand, Problem, SettingsError, neural, refusals, smc};
+
+/// The share of the simulations that is held out, and the most that are.
+const HELD_OUT_SHARE: f64 = 0.2;
+const MAX_HELD_OUT: f64 = 8000.0;
+/// The most simulations that an estimator gets if it must fit anew for each test point.
+const MAX_REFITTED: f64 = 8000.0;
+/// With fewer effective test points, a posterior at 0.7 of its width would often pass.
+const MIN_TESTS: f64 = 40.0;
+/// The chance of calling right posteriors overconfident: jointly, and again in some parameter.
+const RISK: f64 = 0.025;
+/// A smaller p-value of the local test, or of the model's, is a finding.
+const SMALL_P: f64 = 0.01;
+
+/// What the coverage comes to.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// Its regions hold the truth as often as they claim.
+    Calibrated,
+    /// They hold it more often.
+    Conservative,
+    /// They hold it less often.
+    Overconfident,
+    /// The tests cannot tell.
+    Inconclusive,
+}
+
+/// One parameter's ranks.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ParameterRanks {
+    /// Its name.
+    pub name: String,
+    /// The share of the true values in each tenth of their posteriors.
+    pub histogram: Vec<f64>,
+    /// How often its central intervals hold the truth.
+    pub coverage: Vec<Coverage>,
+    /// Whether that is too seldom.
+    pub is_overconfident: bool,
+}
+
+/// All that the tests have found.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Diagnosis {
+    /// The method that was tested.
+    pub method: String,
+    /// What the coverage comes to.
+    pub verdict: Verdict,
+    /// How many test points of equal weight the tests are worth.
+    pub test_points: f64,
+    /// How often the densest regions hold the truth.
+    pub coverage: Vec<Coverage>,
+    /// The same for balls about random points.
+    pub tarp: Vec<Coverage>,
+    /// Those of each coordinate of the prior's normal vector, under its parameter's name.
+    pub ranks: Vec<ParameterRanks>,
+    /// That of a classifier test at the data.
+    pub local_p_value: Option<f64>,
+    /// Whether the model can produce the data.
+    pub misspecification: Misspecification,
+    /// What to do next, as sentences.
+    pub advice: Vec<String>,
+}
+
+/// Builds the estimator that is to be tested.
+type Maker<'a> = &'a (dyn Fn(Problem) -> Result<Box<dyn Estimator>, SettingsError> + Sync);
+
+/// Simulations that can test a posterior: `n_simulations` about it, and some from the prior.
+pub fn test_errand(posterior: &Posterior, seed: CampaignSeed, n_simulations: u64) -> Errand {
+    let draws = trials::draws(posterior, seed);
+    let fit =
+        Mixture::fit(&draws, &weighted::equal(draws.n_rows()), &mut seed.generator("mixture", 0));
+    Errand::Diagnose(Proposal::Mixture(widen(&fit, &smc::WIDENINGS)), n_simulations)
+}
+
+/// Tests the estimator that `make` builds, on `fresh` simulations, or else on held-out ones.
+pub fn diagnose(
+    problem: &Problem,
+    (dataset, fresh): (&dyn Dataset, Option<&dyn Dataset>),
+    make: Maker,
+) -> Result<Diagnosis, InferenceError> {
+    let target = dataset.target().ok_or_else(|| refusals::no_success(dataset))?;
+    let n_simulations = dataset.n_simulations().max(1) as f64;
+    let rest =
+        1.0 - if fresh.is_some() { 0.0 } else { HELD_OUT_SHARE.min(MAX_HELD_OUT / n_simulations) };
+    let held_out =
+        fresh.map_or_else(|| Excerpt::new(dataset, rest..1.0), |it| Excerpt::new(it, 0.0..1.0))?;
+    let points =
+        trials::test_points(problem, &View { excerpt: &held_out, target, has_reused: false })?;
+
+    // `auto` is tested as the method that it chooses.
+    let mut problem = problem.clone();
+    if problem.settings.method == crate::auto::METHOD.name {
+        problem.settings.method = estimate(make, problem.clone(), dataset)?.method;
+    }
+    let misspecification = misspecification(&problem, fresh.unwrap_or(dataset))?;
+    let mut diagnosis = Diagnosis {
+        method: problem.settings.method.clone(),
+        verdict: Verdict::Inconclusive,
+        test_points: 0.0,
+        coverage: Vec::new(),
+        tarp: Vec::new(),
+        ranks: Vec::new(),
+        local_p_value: None,
+        advice: Vec::from_iter(misspecification.warning(SMALL_P)),
+        misspecification,
+    };
+    let is_amortised =
+        [neural::NPE, neural::NLE, neural::NRE].iter().any(|it| it.name == diagnosis.method);
+    let most = if is_amortised { neural::Effort::Final.max_rows() as f64 } else { MAX_REFITTED };
+    let fitted = Excerpt::new(dataset, 0.0..rest.min(most / n_simulations))?;
+    // Networks that have seen the test points must not answer for them.
+    let problem = Problem { workshop: problem.workshop.apart(), ..problem };
+    match run_trials(&problem, &fitted, points, (make, target)) {
+        Ok(trials) => diagnosis.judge(&problem, &trials),
+        Err(InferenceError::Unsupported { reason, .. }) => diagnosis.advice.push(format!(
+            "Coverage was not tested, since {reason}. Compare its posterior with that of `--method nle`, and test that."
+        )),
+        Err(error) => return Err(error),
+    }
+    Ok(diagnosis)
+}
+
+fn estimate(
+    make: Maker,
+    problem: Problem,
+    dataset: &dyn Dataset,
+) -> Result<Posterior, InferenceError> {
+    let unsupported =
+        |it: SettingsError| InferenceError::Unsupported { reason: it.message, help: it.help };
+    make(problem).map_err(unsupported)?.estimate(dataset)
+}
+
+fn run_trials(
+    problem: &Problem,
+    fitted: &Excerpt,
+    points: Vec<TestPoint>,
+    (make, own): (Maker, &simfer_core::simulation::Target),
+) -> Result<Vec<Trial>, InferenceError> {
+    // This shows whether it answers other questions at all, and trains any networks once.
+    let view = |target| View { excerpt: fitted, target, has_reused: true };
+    estimate(make, Problem { is_new_question: true, ..problem.clone() }, &view(own))?;
+    let trial = |(number, point): (usize, TestPoint)| {
+        let view = View { excerpt: fitted, target: &point.target, has_reused: true };
+        let posterior = estimate(make, problem.clone(), &view)?;
+        let seed = CampaignSeed(problem.seed.0.wrapping_add(number as u64));
+        Ok(Trial { draws: trials::draws(&posterior, seed), point })
+    };
+    points.into_par_iter().enumerate().map(trial).collect()
+}
+
+impl Diagnosis {
+    fn judge(&mut self, problem: &Problem, trials: &[Trial]) {
+        let weights = Vec::from_iter(trials.iter().map(|trial| trial.point.weight));
+        self.test_points = weighted::effective_size(&weights);
+        if self.test_points < MIN_TESTS {
+            self.advice.push(format!(
+                "The simulations near the data are worth {:.0} test points, and {MIN_TESTS} are needed. Add some with `--simulations 1000`.",
+                self.test_points
+            ));
+            return;
+        }
+        let (prior, generator) = (&problem.prior, &mut problem.seed.generator("ranks", 0));
+        let joint = Ranks::by_density(trials, generator);
+        let limit = -normal::quantile(RISK / prior.n_latents() as f64);
+        let of_coordinate = |(j, name): (usize, String)| {
+            let ranks = Ranks::by_coordinate(trials, j, generator);
+            let central = ranks.folded();
+            let is_overconfident = central.excess() > limit;
+            ParameterRanks {
+                name,
+                histogram: ranks.histogram(),
+                coverage: central.coverage(),
+                is_overconfident,
+            }
+        };
+        self.ranks = prior.latent_names().into_iter().enumerate().map(of_coordinate).collect();
+        (self.coverage, self.tarp) =
+            (joint.coverage(), Ranks::by_distance(trials, generator).coverage());
+        let local_p_value = *self.local_p_value.insert(local::p_value(trials));
+
+        let limit = -normal::quantile(RISK);
+        let (verdict, advice) = if joint.excess() > limit
+            || self.ranks.iter().any(|it| it.is_overconfident)
+        {
+            (
+                Verdict::Overconfident,
+                "Its intervals are too narrow: do not quote them. Raise `strategy.simulations`, or test another `--method`.",
+            )
+        } else if joint.excess() < -limit {
+            (
+                Verdict::Conservative,
+                "Its intervals are safe to quote, but wider than they need be. More simulations would sharpen them.",
+            )
+        } else if local_p_value < SMALL_P {
+            (
+                Verdict::Inconclusive,
+                "It covers on average, but a classifier finds it wrong at these data. Test another `--method`.",
+            )
+        } else {
+            (
+                Verdict::Calibrated,
+                "Near these data, its intervals hold the truth as often as they claim, if the model is right.",
+            )
+        };
+        self.verdict = verdict;
+        self.advice.push(advice.into());
+    }
+}

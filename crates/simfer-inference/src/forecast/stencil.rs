@@ -1,0 +1,250 @@
+//! Where a forecast simulates: blocks at one point each, in which the same seeds recur.
+//!
+//! Small blocks first find a step for each parameter, in a few passes. Large ones then lie at the
+//! point, a step to either side in each parameter, and for DALI, a step to either side in each pair.
+
+use std::num::NonZeroU64;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use simfer_core::campaign::CommonSeeds;
+use simfer_core::dataset::{Dataset, pieces};
+use simfer_core::inference::InferenceError;
+use simfer_core::prior::{ParameterKind, Prior};
+use simfer_core::round::Round;
+use simfer_core::simulation::Status;
+use simfer_numerics::{Matrix, weighted};
+
+use super::{steps, typical_draws, unsupported};
+use crate::rounds::recall;
+
+const N_PASSES: usize = 3;
+/// The fewest and the most simulations in a small block, and in a large one.
+const SMALL_SIZES: [u64; 2] = [8, 200];
+const LARGE_SIZES: [u64; 2] = [50, 100_000];
+/// The first and the greatest step, as shares of the prior's spread.
+const FIRST_STEP: f64 = 0.05;
+const MAX_STEP: f64 = 1.0;
+
+/// The plan of a forecast's simulations.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stencil {
+    /// The true value of each parameter.
+    pub(super) point: Vec<f64>,
+    /// The positions of those that are continuous.
+    pub(super) varied: Vec<usize>,
+    spreads: Vec<f64>,
+    small_size: NonZeroU64,
+    large_size: NonZeroU64,
+    pub(super) has_pairs: bool,
+}
+
+/// The summaries of some blocks, without the rows that failed in any.
+pub(super) type Blocks = Vec<Matrix>;
+
+impl Stencil {
+    /// One that spends at most `budget` simulations. A parameter with no value takes the prior's median.
+    pub fn new(
+        prior: &Prior,
+        values: &[Option<f64>],
+        budget: u64,
+        has_pairs: bool,
+    ) -> Result<Self, InferenceError> {
+        let draws = typical_draws(prior)?;
+        let quantiles = |j: usize| {
+            weighted::quantiles(
+                &draws.column(j),
+                &weighted::equal(draws.n_rows()),
+                [0.16, 0.5, 0.84],
+            )
+        };
+        let point = Vec::from_iter(
+            values.iter().enumerate().map(|(j, it)| it.unwrap_or_else(|| quantiles(j)[1])),
+        );
+        let varied = Vec::from_iter(
+            (0..point.len()).filter(|&j| prior.parameters()[j].kind == ParameterKind::Real),
+        );
+        if varied.is_empty() || prior.n_latents() != point.len() {
+            let help = "a forecast needs continuous parameters, and none that add up to 1";
+            return Err(unsupported("these parameters cannot be varied one at a time", help));
+        }
+        if !prior.log_density(&point).is_finite() {
+            return Err(unsupported(
+                "the point lies outside the prior",
+                "give --at a value within it for each parameter",
+            ));
+        }
+        let spreads =
+            varied.iter().map(|&j| quantiles(j)).map(|[low, _, high]| (high - low) / 2.0).collect();
+        let one = NonZeroU64::MIN;
+        let mut stencil =
+            Self { point, varied, spreads, small_size: one, large_size: one, has_pairs };
+        let (n_small, n_large) = (stencil.n_small() as u64, stencil.n_large() as u64);
+        let small_size = (budget / 8 / n_small).clamp(SMALL_SIZES[0], SMALL_SIZES[1]);
+        let large_size =
+            (budget.saturating_sub(n_small * small_size) / n_large).min(LARGE_SIZES[1]);
+        if large_size < LARGE_SIZES[0] {
+            let needed = (n_small * SMALL_SIZES[0]).max(n_large * LARGE_SIZES[0] / 7 + 1)
+                + n_large * LARGE_SIZES[0];
+            return Err(unsupported(
+                format!("{budget} simulations are too few for this forecast"),
+                format!("give --simulations {needed} or more"),
+            ));
+        }
+        [stencil.small_size, stencil.large_size] =
+            [small_size, large_size].map(|it| NonZeroU64::new(it).unwrap_or(one));
+        stencil.within_prior(prior, stencil.first_steps()).map(|_| stencil)
+    }
+
+    /// How many simulations it takes.
+    pub fn n_simulations(&self) -> u64 {
+        self.n_searching() + self.n_large() as u64 * self.large_size.get()
+    }
+
+    /// The true value of each parameter.
+    pub fn point(&self) -> &[f64] {
+        &self.point
+    }
+
+    pub(crate) fn common_seeds(&self) -> Vec<CommonSeeds> {
+        let runs = [(0, self.small_size), (self.n_searching(), self.large_size)];
+        runs.map(|(start, period)| CommonSeeds { start, period }).into()
+    }
+
+    pub(crate) fn prefix_needed(&self, rounds: &[Round]) -> u64 {
+        if self.takes_new_steps(rounds.len()) { rounds[rounds.len() - 1].indices.end } else { 0 }
+    }
+
+    /// The next block's parameters, and the steps that its round is to remember.
+    pub(crate) fn next_block(
+        &self,
+        prior: &Prior,
+        dataset: &dyn Dataset,
+    ) -> Result<(Matrix, Value), InferenceError> {
+        let (rounds, n_sides) = (dataset.rounds(), 2 * self.varied.len());
+        let (block, mut steps) =
+            (rounds.len(), rounds.last().map_or(Ok(self.first_steps()), recall)?);
+        if self.takes_new_steps(block) {
+            for (k, step) in steps.iter_mut().enumerate() {
+                let side = block - n_sides + 2 * k;
+                let blocks = read(dataset, [0, side, side + 1].into_iter())?;
+                *step = (*step * steps::factor(&blocks, self.large_size.get()))
+                    .min(MAX_STEP * self.spreads[k]);
+            }
+        }
+        let steps = self.within_prior(prior, steps)?;
+        let (position, size) = match block.checked_sub(self.n_small()) {
+            Some(position) => (position, self.large_size),
+            None => (block.checked_sub(1).map_or(0, |it| 1 + it % n_sides), self.small_size),
+        };
+        let point = self.corner(position, &steps);
+        Ok((Matrix::from_fn(size.get() as usize, point.len(), |_, j| point[j]), json!(steps)))
+    }
+
+    /// The large blocks, and the steps between them.
+    pub(super) fn results(
+        &self,
+        dataset: &dyn Dataset,
+    ) -> Result<(Blocks, Vec<f64>), InferenceError> {
+        if dataset.n_simulations() < self.n_simulations() {
+            return Err(unsupported(
+                "the forecast's simulations are not finished",
+                "run the same command again",
+            ));
+        }
+        let large = self.n_small()..self.n_small() + self.n_large();
+        Ok((read(dataset, large.clone())?, recall(&dataset.rounds()[large.start])?))
+    }
+
+    pub(super) fn large_size(&self) -> u64 {
+        self.large_size.get()
+    }
+
+    /// Each pair of continuous parameters, if those are simulated.
+    pub(super) fn pairs(&self) -> Vec<[usize; 2]> {
+        let n_paired = if self.has_pairs { self.varied.len() } else { 0 };
+        (0..n_paired).flat_map(|a| (0..a).map(move |b| [a, b])).collect()
+    }
+
+    fn n_small(&self) -> usize {
+        1 + N_PASSES * 2 * self.varied.len()
+    }
+
+    fn n_large(&self) -> usize {
+        1 + 2 * (self.varied.len() + self.pairs().len())
+    }
+
+    fn n_searching(&self) -> u64 {
+        self.n_small() as u64 * self.small_size.get()
+    }
+
+    fn takes_new_steps(&self, block: usize) -> bool {
+        (2..=self.n_small()).contains(&block) && (block - 1).is_multiple_of(2 * self.varied.len())
+    }
+
+    fn first_steps(&self) -> Vec<f64> {
+        self.spreads.iter().map(|spread| FIRST_STEP * spread).collect()
+    }
+
+    /// The point of the large block at this position.
+    fn corner(&self, position: usize, steps: &[f64]) -> Vec<f64> {
+        let mut point = self.point.clone();
+        let Some(side) = position.checked_sub(1) else { return point };
+        let sign = if side.is_multiple_of(2) { 1.0 } else { -1.0 };
+        let pair = (side / 2).checked_sub(self.varied.len()).map(|it| self.pairs()[it].to_vec());
+        pair.unwrap_or(vec![side / 2])
+            .into_iter()
+            .for_each(|k| point[self.varied[k]] += sign * steps[k]);
+        point
+    }
+
+    /// The steps, halved until no block lies outside the prior.
+    fn within_prior(&self, prior: &Prior, mut steps: Vec<f64>) -> Result<Vec<f64>, InferenceError> {
+        const MIN_STEP: f64 = 1e-7;
+        let is_outside = |point: &Vec<f64>| !prior.log_density(point).is_finite();
+        while let Some(corner) =
+            (1..self.n_large()).map(|it| self.corner(it, &steps)).find(is_outside)
+        {
+            for (k, &j) in
+                self.varied.iter().enumerate().filter(|(_, j)| corner[**j] != self.point[**j])
+            {
+                steps[k] /= 2.0;
+                if steps[k] < MIN_STEP * self.spreads[k] {
+                    let reason =
+                        format!("`{}` lies on the edge of the prior", prior.parameters()[j].name);
+                    return Err(unsupported(reason, "move it inwards, or widen the prior"));
+                }
+            }
+        }
+        Ok(steps)
+    }
+}
+
+/// The compared summaries of some rounds. Without data, all summaries count.
+fn read(
+    dataset: &dyn Dataset,
+    rounds: impl Iterator<Item = usize>,
+) -> Result<Blocks, InferenceError> {
+    let observed = dataset.target().map_or(&[][..], |target| &target.observed);
+    let has_data = observed.iter().any(Option::is_some);
+    let columns =
+        Vec::from_iter((0..observed.len()).filter(|&j| !has_data || observed[j].is_some()));
+    let (mut blocks, mut is_ok) = (Vec::new(), Vec::new());
+    for round in rounds {
+        let indices: &Range<u64> = &dataset.rounds()[round].indices;
+        let (mut block, mut statuses) = (Matrix::zeros(0, columns.len()), Vec::new());
+        for part in pieces(indices.clone(), observed.len()) {
+            let piece = dataset.read(part)?;
+            block.append(&Matrix::from_fn(piece.statuses.len(), columns.len(), |i, j| {
+                piece.summaries[i * observed.len() + columns[j]]
+            }));
+            statuses.extend(piece.statuses);
+        }
+        is_ok.resize(statuses.len(), true);
+        is_ok.iter_mut().zip(statuses).for_each(|(is_ok, status)| *is_ok &= status == Status::Ok);
+        blocks.push(block);
+    }
+    let rows = Vec::from_iter((0..is_ok.len()).filter(|&row| is_ok[row]));
+    Ok(blocks.iter().map(|block| block.select(&rows)).collect())
+}
