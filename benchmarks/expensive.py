@@ -118,7 +118,9 @@ def main() -> None:
     rows = []
     for task in (given.task or BUDGETS) if given.runs else []:
         budget = BUDGETS.get(task, 300)
-        settings = accuracy.Settings(simfer, given.tasks.resolve(), peers, "bolfi", budget, False)
+        settings = accuracy.Settings(
+            simfer, given.tasks.resolve(), peers, "bolfi", budget, [], [], 0
+        )
         rows += compare(settings, elfi, task, given.runs)
     if rows:
         common.print_table(

@@ -31,6 +31,19 @@ fn networks_are_stored_by_a_run_and_by_a_query_and_change_no_answer() {
     assert_eq!(stored(&rig).trim(), "[]");
 }
 
+/// Two fits read the store from the pool's threads at once, and reading needs that pool too.
+#[test]
+fn auto_trains_side_by_side_on_any_number_of_threads() {
+    let answers = ["1", "2"].map(|n_threads| {
+        let mut rig = Rig::python(
+            "def simulate(mu, rng):\n    return mu + 0.5 * rng.laplace(size=len(mu))\n",
+        );
+        rig.set("RAYON_NUM_THREADS", n_threads).with("batch = 1000").budget(5000);
+        rig.run("--set strategy.rounds=1")
+    });
+    assert!(answers[0] == answers[1] && answers[0]["reason"].to_string().contains("held-out"));
+}
+
 #[test]
 fn rows_are_separate_observations_or_trials() {
     let rig = Rig::python("def simulate(mu, rng):\n    return {'x': rng.normal(mu, 0.7, 2)}\n");

@@ -116,3 +116,27 @@ fn observed_data_that_cannot_be_summarised_are_wrong_input() {
         .exits(2, &["observed data cannot be summarised", "ValueError"]);
     assert_eq!(rig.n_stored(), 0);
 }
+
+#[test]
+fn score_compression_keeps_the_weighted_mean_and_can_be_exported() {
+    let rig = Rig::python("def simulate(mu, rng):\n    return rng.normal(mu, [0.5, 1, 2, 4])\n");
+    rig.observed("[1, 1, 1, 1]").summaries("compress = 'score'").budget(4000);
+    let precision: f64 = 4.0 + 1.0 + 0.25 + 0.0625;
+    let answer = rig.run("--set strategy.method=rejection");
+    assert_posterior(&answer, 0, precision / (precision + 1.0), (precision + 1.0).sqrt().recip());
+    let column = |options: &str, name: &str| {
+        Vec::from_iter(
+            crate::rig::rows(&rig.export_text(options))
+                .iter()
+                .map(|row| crate::rig::number(row, name)),
+        )
+    };
+    let errors =
+        Vec::from_iter(column("--compressed", "compressed_1").into_iter().zip(column("", "mu")));
+    let mean = |term: &dyn Fn(&(f64, f64)) -> f64| errors.iter().map(term).sum::<f64>() / 4000.0;
+    let covariance = mean(&|(t, mu)| t * mu) - mean(&|it| it.0) * mean(&|it| it.1);
+    let explained = covariance.powi(2)
+        / (mean(&|it| it.0 * it.0) - mean(&|it| it.0).powi(2))
+        / mean(&|it| it.1 * it.1);
+    assert!((explained - precision / (precision + 1.0)).abs() < 0.02, "{explained}");
+}

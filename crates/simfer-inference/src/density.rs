@@ -14,7 +14,6 @@ pub(crate) type LogLikelihood<'a> = &'a (dyn Fn(&Matrix) -> Vec<f64> + Sync);
 
 /// A mode is found if a few of these fall on its slopes.
 const N_WALKERS: usize = 1024;
-const MAX_WANTED: usize = 10_000;
 
 /// Draws that are worth about `n_wanted` independent ones, on a path from `start`. `None` if the
 /// likelihood is zero wherever that leads.
@@ -26,8 +25,8 @@ pub(crate) fn sample(
 ) -> Option<(Points, Convergence)> {
     let generator = &mut problem.seed.generator("sampler", 0);
     let target = |latents: &Matrix| log_posterior(&problem.prior, log_likelihood, latents);
-    let sampler = Sampler::new(start, &target, N_WALKERS, generator)?;
-    let (latents, convergence) = sampler.draw(n_wanted.min(MAX_WANTED), generator);
+    let sampler = Sampler::new(start, &target, N_WALKERS.min(problem.max_draws), generator)?;
+    let (latents, convergence) = sampler.draw(n_wanted.min(problem.max_draws), generator);
     Some((Points::within(&problem.prior, &latents).0, convergence))
 }
 

@@ -6,6 +6,7 @@
 mod abc;
 mod auto;
 mod bolfi;
+mod compressed;
 mod confidence;
 mod density;
 mod diagnosis;
@@ -40,6 +41,7 @@ use simfer_core::seed::CampaignSeed;
 use simfer_core::simulation::Target;
 
 pub use crate::abc::comparison::{Comparison, Contender, compare};
+pub use crate::compressed::Compressed;
 pub use crate::confidence::{Confidence, Frequentist, LEVELS, Profile, ProfilePoint};
 pub use crate::diagnosis::{
     Coverage, Diagnosis, Misspecification, Verdict, diagnose, misspecification, test_errand,
@@ -67,6 +69,8 @@ pub struct Problem {
     pub rows: Option<Rows>,
     /// With [`Rows::Iid`], each row.
     pub trials: Vec<Target>,
+    /// The most effective draws that a posterior is sampled for.
+    pub max_draws: usize,
     /// Where networks are trained and kept.
     pub workshop: Arc<Workshop>,
 }
@@ -82,6 +86,7 @@ impl From<&Campaign> for Problem {
             is_new_question: false,
             rows: campaign.observed.as_ref().and_then(|observed| observed.options().rows),
             trials: Vec::new(),
+            max_draws: 10_000,
             workshop: Arc::default(),
         }
     }

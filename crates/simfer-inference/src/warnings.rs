@@ -22,6 +22,13 @@ pub(crate) fn unmixed(&Convergence { r_hat, effective_size }: &Convergence) -> O
     })
 }
 
+pub(crate) fn widened(factor: f64) -> String {
+    format!(
+        "The networks were overconfident on simulations that they had not seen, so this posterior was \
+         widened {factor} times. More simulations would sharpen it."
+    )
+}
+
 pub(crate) fn unweighted(n_left_out: u64) -> Option<String> {
     (n_left_out > 0).then(|| {
         format!("{n_left_out} simulations were left out, since they were not drawn at random from a known distribution.")

@@ -1,6 +1,7 @@
-//! Turns a posterior into a proposal that covers it.
+//! Wider copies of a posterior: as a proposal that covers it, or in its place if it is overconfident.
 
 use rand::RngExt;
+use simfer_core::posterior::Posterior;
 use simfer_core::seed::Generator;
 use simfer_numerics::{Component, Gaussian, Matrix, Mixture, weighted};
 
@@ -25,6 +26,29 @@ pub(crate) fn widen(posterior: &Mixture, widenings: &[(f64, f64)]) -> Mixture {
     let weight = 1.0 - widenings.iter().map(|(_, share)| share).sum::<f64>();
     components.push(Component { weight, gaussian: Gaussian::standard(n_latents) });
     Mixture { components }
+}
+
+/// The posterior with each mode `factor` times as wide, in the prior's normal space. A particle that
+/// this would carry out of the support stays where it is.
+pub(crate) fn inflate(
+    mut posterior: Posterior,
+    factor: f64,
+    generator: &mut Generator,
+) -> Posterior {
+    let Posterior { latents: Some(latents), particles, weights, prior, .. } = &mut posterior else {
+        return posterior;
+    };
+    let fit = Mixture::fit(latents, weights, generator);
+    let mut point = vec![0.0; particles.n_columns()];
+    for (i, k) in fit.assign(latents, generator).into_iter().enumerate() {
+        let pairs = latents.row(i).iter().zip(fit.components[k].gaussian.mean());
+        let moved = Vec::from_iter(pairs.map(|(own, mean)| mean + factor * (own - mean)));
+        if prior.transform(&moved, &mut point) {
+            latents.row_mut(i).copy_from_slice(&moved);
+            particles.row_mut(i).copy_from_slice(&point);
+        }
+    }
+    posterior
 }
 
 /// The kernel of Beaumont et al. (2009): a normal distribution with twice the particles' covariance

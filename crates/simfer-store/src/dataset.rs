@@ -78,13 +78,14 @@ impl StoredDataset {
         Self { target: Some(target), ..self.clone() }
     }
 
-    async fn piece(&self, indices: Range<u64>) -> Result<Piece, StoreError> {
+    /// A piece without its normal vectors, and the offsets that give those.
+    async fn piece(&self, indices: Range<u64>) -> Result<(Piece, Vec<f32>), StoreError> {
         let proposals = self.store.proposals(self.id, &self.prior, indices.clone()).await?;
         let n_summaries = self.target.as_ref().map_or(0, |target| target.observed.len());
         let mut piece = Piece {
             indices: indices.clone(),
             statuses: Vec::with_capacity(length(&indices)),
-            latents: self.prior.latents(&proposals.parameters, &proposals.offsets),
+            latents: Vec::new(),
             parameters: proposals.parameters,
             summaries: Vec::with_capacity(length(&indices) * n_summaries),
         };
@@ -98,7 +99,7 @@ impl StoredDataset {
                 piece.indices
             )));
         }
-        Ok(piece)
+        Ok((piece, proposals.offsets))
     }
 }
 
@@ -124,6 +125,9 @@ impl Dataset for StoredDataset {
     }
 
     fn read(&self, indices: Range<u64>) -> Result<Piece, DatasetError> {
-        self.runtime.block_on(self.piece(indices)).map_err(|error| DatasetError(error.into()))
+        let read = self.runtime.block_on(self.piece(indices));
+        let (piece, offsets) = read.map_err(|error| DatasetError(error.into()))?;
+        // Not within the runtime, since this thread may take up another read while it waits for the pool.
+        Ok(Piece { latents: self.prior.latents(&piece.parameters, &offsets), ..piece })
     }
 }

@@ -53,9 +53,10 @@ struct Effort {
     is_final: bool,
 }
 
+pub(crate) const MAX_POOL: usize = 1 << 15;
 const FINAL: Effort = Effort {
     max_searched: usize::MAX,
-    max_pool: 1 << 15,
+    max_pool: MAX_POOL,
     n_refinements: 3,
     max_terms: 256,
     draws_per_root: 3.0,

@@ -1,21 +1,14 @@
 //! Pools neural estimators by their held-out scores near the data.
-//!
-//! Each estimator is given a held-out simulation's summaries, and scored by the chance that it gives to
-//! the true parameters among those of all held-out simulations. That is a proper score for what is
-//! common to a posterior, a likelihood and a ratio, and it needs no normalising constant.
 
 use rayon::prelude::*;
 use simfer_core::inference::InferenceError;
 use simfer_core::posterior::Posterior;
 use simfer_numerics::{Matrix, weighted};
 
-use crate::evidence::sample::Sample;
-use crate::neural::{Effort, Examples, Kind, Model, Question, stack};
+use crate::neural::{Effort, Kind, Model, Question, contrast, stack};
 
 /// The most held-out simulations that take part.
 const MAX_TESTED: usize = 400;
-/// No one simulation costs an estimator more than this, in log chance.
-const MAX_LOSS: f64 = 15.0;
 
 /// The posterior of two models that have held out the same simulations.
 pub(super) fn pool(question: &Question, models: &[Model]) -> Result<Posterior, InferenceError> {
@@ -51,11 +44,14 @@ fn weights(scores: &Matrix) -> Vec<f64> {
 /// A row for each held-out simulation near the data, with each model's score.
 fn scores(question: &Question, models: &[Model]) -> Result<Matrix, InferenceError> {
     let examples = question.examples(Kind::Posterior, Effort::Final)?.expect("models were trained");
-    let n_tested = examples.n_held_out().min(MAX_TESTED);
+    let n_tested = examples.n_untrained().min(MAX_TESTED);
     let mut tested = examples.select(&Vec::from_iter(0..n_tested));
     tested.summaries.append(&question.data().select(&[0]));
     let sample = question.sample(Kind::Posterior)?;
-    let tables: Vec<_> = models.par_iter().map(|model| chances(model, &tested, &sample)).collect();
+    let chances = |model: &Model| {
+        Vec::from_iter(contrast::contrasts(model, &tested, &sample).rows().map(weighted::from_logs))
+    };
+    let tables: Vec<_> = models.par_iter().map(chances).collect();
 
     // Nearness is the overlap of two posteriors, so it rests on the summaries alone.
     let roots = |i: usize| {
@@ -67,26 +63,8 @@ fn scores(question: &Question, models: &[Model]) -> Result<Matrix, InferenceErro
     let mut rows = Vec::from_iter((0..n_tested).map(|i| (overlap(i), i)));
     rows.sort_by(|a, b| b.0.total_cmp(&a.0));
     rows.truncate(n_tested.div_ceil(2));
-    let score = |i: usize, k: usize| tables[k][i][i].ln().max(-MAX_LOSS) + (n_tested as f64).ln();
+    let score = |i: usize, k: usize| contrast::score(tables[k][i][i], n_tested);
     Ok(Matrix::from_fn(rows.len(), models.len(), |row, k| score(rows[row].1, k)))
-}
-
-/// For each row of summaries, the chance that a model gives to each of the points.
-fn chances(
-    model: &Model,
-    Examples { points, summaries, .. }: &Examples,
-    sample: &Sample,
-) -> Vec<Vec<f64>> {
-    let features = model.features(summaries);
-    // All points stem from successes, so that chance is taken out, as is their own density.
-    let mut offsets = model.log_successes(&points.parameters).unwrap_or(vec![0.0; points.n_rows()]);
-    let logs = model.log_likelihoods(&points.parameters, &features).unwrap_or_else(|| {
-        let priors = simfer_core::proposal::Proposal::Prior.log_densities(&points.latents);
-        let weights = sample.log_weights(&points.latents);
-        (0..offsets.len()).for_each(|j| offsets[j] += priors[j] - weights[j]);
-        model.log_posteriors(&points.latents, &features).expect("it has no likelihood")
-    });
-    logs.map(|j, _, log| log - offsets[j]).transposed().rows().map(weighted::from_logs).collect()
 }
 
 /// A mixture of posteriors, under the name of the first.

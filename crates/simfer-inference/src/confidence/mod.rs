@@ -24,8 +24,9 @@ use crate::{Problem, SettingsError, warnings};
 
 /// The levels of the confidence sets.
 pub const LEVELS: [f64; 2] = [0.68, 0.95];
-/// The fewest and the most held-out simulations that set thresholds.
-const N_CALIBRATED: [usize; 2] = [100, 1500];
+/// With fewer, too few are held out to set a threshold.
+const MIN_SUCCESSES: usize = 500;
+const MAX_CALIBRATED: usize = 1500;
 
 /// What a likelihood says, with the prior serving only as a range.
 #[derive(Clone, Debug, PartialEq)]
@@ -74,20 +75,19 @@ impl Frequentist {
         let question = Question::new(&self.problem, &self.settings, dataset);
         let question = question.ok_or_else(|| no_success(dataset))?;
         let examples = question.examples(self.kind, Effort::Final)?;
-        let examples =
-            examples.filter(|it| it.n_held_out() >= N_CALIBRATED[0]).ok_or_else(|| {
-                unsupported(
-                    "confidence sets need 500 successful simulations",
-                    "raise `strategy.simulations`",
-                )
-            })?;
+        let examples = examples.filter(|it| it.n_rows() >= MIN_SUCCESSES).ok_or_else(|| {
+            unsupported(
+                "confidence sets need 500 successful simulations",
+                "raise `strategy.simulations`",
+            )
+        })?;
         let model = question.model(self.kind, Effort::Final)?.expect("there are examples");
         if !question.is_within(&model)? {
             return Err(refusal("the data lie outside everything that was simulated"));
         }
         question.check_design(&model)?;
         let surface = Surface::new(&self.problem, &model, &examples);
-        let n_calibrated = examples.n_held_out().min(N_CALIBRATED[1]);
+        let n_calibrated = examples.n_untrained().min(MAX_CALIBRATED);
         let held_out = examples.select(&Vec::from_iter(0..n_calibrated));
         let calibration = Calibration::new(
             &surface,

@@ -38,7 +38,7 @@ impl<'a> Surface<'a> {
             values.dedup();
             values
         };
-        let trained = (examples.n_held_out()..examples.n_rows()).take(N_STARTS);
+        let trained = (examples.n_untrained()..examples.n_rows()).take(N_STARTS);
         let sds = weighted::sds(parameters, &weighted::equal(parameters.n_rows()));
         Self {
             problem,

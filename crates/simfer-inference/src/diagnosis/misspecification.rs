@@ -25,6 +25,7 @@ const MIN_ROWS: usize = 100;
 const N_NEAR: usize = 1000;
 /// A covariance needs this many simulations for each summary. With fewer, summaries count one by one.
 const ROWS_PER_SUMMARY: usize = 5;
+const N_TRIES: usize = 3;
 const MAX_MIXED: usize = 16;
 const MAX_MISSES: usize = 8;
 const MIN_MISS: f64 = 3.0;
@@ -94,8 +95,11 @@ pub fn misspecification(
     Blur::of_ties(&summaries).apply(&mut summaries, generator);
     let scaled = Scaling::for_networks(&summaries).apply(&summaries);
     let weights = weighted::from_logs(&sample.log_weights(&table.latents));
-    let mut findings = vec![under_prior(&scaled, &weights, generator)];
-    findings.extend(given_parameters(&scaled, &table.latents, generator));
+    // Where there are estimates, each test sees one part of the summaries, so that they are independent.
+    let estimates = estimates(&scaled, &table.latents);
+    let mut findings =
+        vec![under_prior(&scaled, estimates.as_ref().unwrap_or(&scaled), &weights, generator)];
+    findings.extend(estimates.map(|it| given_estimates(&scaled, &it, generator)));
 
     let n_tests = findings.len() as i32;
     let worst =
@@ -115,60 +119,69 @@ pub fn misspecification(
     })
 }
 
-/// Even rows give a density, and odd ones show how low it usually is.
-fn under_prior(scaled: &Matrix, weights: &[f64], generator: &mut Generator) -> Finding {
-    let half = |first: usize| {
+/// Linear estimates of the parameters, white, and zero at the data. `None` if the summaries are no more
+/// than the parameters, so that none is left over to disagree, or too many for a regression.
+fn estimates(scaled: &Matrix, latents: &Matrix) -> Option<Matrix> {
+    let (last, n_summaries) = (latents.n_rows(), scaled.n_columns());
+    (n_summaries > latents.n_columns() && ROWS_PER_SUMMARY * n_summaries <= last).then(|| {
+        let design = Design::new(&scaled.select(&Vec::from_iter(0..last)), &weighted::equal(last));
+        let slopes = design.whitener().times(&design.whitened().transposed_times(latents));
+        let estimates = scaled.centred(scaled.row(last)).times(&slopes);
+        estimates.times(Design::new(&estimates, &weighted::equal(last + 1)).whitener())
+    })
+}
+
+/// Even rows of `tested` give a density, and odd ones show how low it usually is.
+fn under_prior(
+    scaled: &Matrix,
+    tested: &Matrix,
+    weights: &[f64],
+    generator: &mut Generator,
+) -> Finding {
+    let [(even, fitted_weights), (mut odd, judged_weights)] = [0, 1].map(|first| {
         let rows = Vec::from_iter((first..weights.len()).step_by(2));
         let mut own = Vec::from_iter(rows.iter().map(|&row| weights[row]));
         weighted::normalise(&mut own);
-        (scaled.select(&rows), own)
+        (rows, own)
+    });
+    odd.push(weights.len());
+    let standardise = |values: &Matrix| {
+        let fitted = values.select(&even);
+        let (means, sds) =
+            (weighted::mean(&fitted, &fitted_weights), weighted::sds(&fitted, &fitted_weights));
+        values.map(|_, j, it| if sds[j] > 0.0 { (it - means[j]) / sds[j] } else { it - means[j] })
     };
-    let ((fitted, own), (mut judged, weights)) = (half(0), half(1));
-    judged.push(scaled.row(scaled.n_rows() - 1).iter().copied());
-    let (means, sds) = (weighted::mean(&fitted, &own), weighted::sds(&fitted, &own));
-    let standard = |rows: &Matrix| {
-        rows.map(|_, j, it| if sds[j] > 0.0 { (it - means[j]) / sds[j] } else { 0.0 })
-    };
-    let judged = standard(&judged);
-    let surprises = match scaled.n_columns() <= MAX_MIXED {
+    let standard = standardise(tested);
+    let surprises = match tested.n_columns() <= MAX_MIXED {
         true => {
-            let (points, own) = weighted::thin(&standard(&fitted), &own, 500);
-            let logs = Mixture::fit_components(&points, &own, 4, generator).log_densities(&judged);
-            logs.into_iter().map(|log| -log).collect()
+            let (points, own) = weighted::thin(&standard.select(&even), &fitted_weights, 500);
+            let fit = Mixture::fit_components(&points, &own, 4, generator);
+            fit.log_densities(&standard.select(&odd)).into_iter().map(|log| -log).collect()
         }
-        false => judged.squared_norms(),
+        false => standard.select(&odd).squared_norms(),
     };
-    Finding {
-        p_value: tail(&surprises, &weights, generator),
-        sds: judged.row(judged.n_rows() - 1).to_vec(),
-    }
+    let sds = standardise(scaled).row(weights.len()).to_vec();
+    Finding { p_value: tail(&surprises, &judged_weights, generator), sds }
 }
 
-/// `None` if the summaries are no more than the parameters, so that none is left over to disagree.
-fn given_parameters(
-    scaled: &Matrix,
-    latents: &Matrix,
-    generator: &mut Generator,
-) -> Option<Finding> {
-    let (last, n_summaries) = (latents.n_rows(), scaled.n_columns());
-    if n_summaries <= latents.n_columns() || ROWS_PER_SUMMARY * n_summaries > last {
-        return None;
-    }
-    let design = Design::new(&scaled.select(&Vec::from_iter(0..last)), &weighted::equal(last));
-    let slopes = design.whitener().times(&design.whitened().transposed_times(latents));
-    let estimates = scaled.centred(scaled.row(last)).times(&slopes);
-    let estimates = estimates.times(
-        &weighted::covariance(
-            &estimates,
-            &weighted::equal(last + 1),
-            &weighted::mean(&estimates, &weighted::equal(last + 1)),
-        )
-        .whitener(),
-    );
-    let mut rows = Vec::from_iter(estimates.squared_norms().into_iter().take(last).zip(0..));
-    rows.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let n_near = N_NEAR.min(last / 2).max(ROWS_PER_SUMMARY * n_summaries);
-    let rows = Vec::from_iter(rows.into_iter().take(n_near).map(|(_, row)| row).chain([last]));
+/// What the estimates leave unexplained, among the simulations whose estimates are nearest.
+fn given_estimates(scaled: &Matrix, estimates: &Matrix, generator: &mut Generator) -> Finding {
+    let last = scaled.n_rows() - 1;
+    let n_near = N_NEAR.min(last / 2).max(ROWS_PER_SUMMARY * scaled.n_columns());
+    let nearest = |centre: usize| {
+        let squares = estimates.centred(estimates.row(centre)).squared_norms();
+        let mut rows = Vec::from_iter(0..=last);
+        rows.sort_by(|&a, &b| squares[a].total_cmp(&squares[b]));
+        rows.truncate(n_near + 1);
+        rows
+    };
+    // A fit is best in its middle, so the data must lie anywhere in it, as the simulations do.
+    let about_data = nearest(last);
+    let mut about_others =
+        (0..N_TRIES).map(|_| nearest(about_data[generator.random_range(0..=n_near)]));
+    let mut rows =
+        about_others.find(|rows| rows.contains(&last)).unwrap_or_else(|| about_data.clone());
+    rows.sort_unstable();
 
     let equal = weighted::equal(rows.len());
     let errors = Design::new(&with_products(&estimates.select(&rows)), &equal)
@@ -178,10 +191,10 @@ fn given_parameters(
     let covariance = errors.gram().map(|j, k, it| it * equal[0] + f64::from(j == k) * 1e-12);
     let surprises = errors.times(&covariance.whitener()).squared_norms();
     let sds = weighted::sds(&errors.select(&Vec::from_iter(0..n_near)), &weighted::equal(n_near));
-    Some(Finding {
+    Finding {
         p_value: tail(&surprises, &weighted::equal(n_near), generator),
         sds: errors.row(n_near).iter().zip(sds).map(|(error, sd)| error / sd.max(1e-6)).collect(),
-    })
+    }
 }
 
 /// The weight of the surprises that exceed the last, which counts as one more of the usual weight.

@@ -16,6 +16,7 @@ use simfer_core::inference::{Estimator, InferenceError};
 use simfer_core::posterior::Posterior;
 use simfer_core::proposal::Proposal;
 use simfer_core::seed::CampaignSeed;
+use simfer_core::simulation::Target;
 use simfer_numerics::{Mixture, normal, weighted};
 
 use self::excerpt::{Excerpt, View};
@@ -29,8 +30,6 @@ use crate::{Errand, Problem, SettingsError, neural, refusals, smc};
 /// The share of the simulations that is held out, and the most that are.
 const HELD_OUT_SHARE: f64 = 0.2;
 const MAX_HELD_OUT: f64 = 8000.0;
-/// The most simulations that an estimator gets if it must fit anew for each test point.
-const MAX_REFITTED: f64 = 8000.0;
 /// With fewer effective test points, a posterior at 0.7 of its width would often pass.
 const MIN_TESTS: f64 = 40.0;
 /// The chance of calling right posteriors overconfident: jointly, and again in some parameter.
@@ -131,12 +130,11 @@ pub fn diagnose(
         advice: Vec::from_iter(misspecification.warning(SMALL_P)),
         misspecification,
     };
-    let is_amortised =
-        [neural::NPE, neural::NLE, neural::NRE].iter().any(|it| it.name == diagnosis.method);
-    let most = if is_amortised { neural::Effort::Final.max_rows() as f64 } else { MAX_REFITTED };
+    let most = max_fitted(&diagnosis.method, target, fresh.is_some());
     let fitted = Excerpt::new(dataset, 0.0..rest.min(most / n_simulations))?;
     // Networks that have seen the test points must not answer for them.
-    let problem = Problem { workshop: problem.workshop.apart(), ..problem };
+    let problem =
+        Problem { workshop: problem.workshop.apart(), max_draws: trials::N_DRAWS, ..problem };
     match run_trials(&problem, &fitted, points, (make, target)) {
         Ok(trials) => diagnosis.judge(&problem, &trials),
         Err(InferenceError::Unsupported { reason, .. }) => diagnosis.advice.push(format!(
@@ -145,6 +143,16 @@ pub fn diagnose(
         Err(error) => return Err(error),
     }
     Ok(diagnosis)
+}
+
+/// The most simulations that an estimator gets. All but networks must fit anew for each test point.
+fn max_fitted(method: &str, target: &Target, is_thorough: bool) -> f64 {
+    let n_summaries = target.observed.iter().flatten().count() as f64;
+    match [neural::NPE, neural::NLE, neural::NRE].iter().any(|it| it.name == method) {
+        true => neural::Effort::Final.max_rows() as f64,
+        false if is_thorough => 32_768.0,
+        false => (100_000.0 / (n_summaries + 10.0)).clamp(2000.0, 8000.0),
+    }
 }
 
 fn estimate(
@@ -161,7 +169,7 @@ fn run_trials(
     problem: &Problem,
     fitted: &Excerpt,
     points: Vec<TestPoint>,
-    (make, own): (Maker, &simfer_core::simulation::Target),
+    (make, own): (Maker, &Target),
 ) -> Result<Vec<Trial>, InferenceError> {
     // This shows whether it answers other questions at all, and trains any networks once.
     let view = |target| View { excerpt: fitted, target, has_reused: true };

@@ -15,9 +15,9 @@ use crate::evidence::sample::Sample;
 use crate::evidence::table::Reader;
 
 /// How many test points are wanted.
-const N_TESTS: usize = 100;
+const N_TESTS: usize = 64;
 /// How many draws stand for each posterior.
-const N_DRAWS: usize = 400;
+pub(super) const N_DRAWS: usize = 400;
 /// How many numbers tell a local test where a point's summaries lie.
 const N_FEATURES: usize = 3;
 
@@ -47,7 +47,7 @@ pub(super) fn test_points(
     let sample = Sample::all(held_out, &problem.prior, target)?;
     let mut reader = Reader::new(problem, target);
     let (table, _) = reader.load(&sample)?;
-    if table.n_rows() < N_TESTS / 5 {
+    if table.n_rows() < N_TESTS / 3 {
         return Ok(Vec::new());
     }
     let is_learned = 20 * reader.columns.len() <= table.n_rows();

@@ -233,6 +233,14 @@ impl<'a> Reader<'a> {
         mut visit: impl FnMut(Table, Matrix),
     ) -> Result<(), DatasetError> {
         let parts = &self.parts(sample);
+        if rayon::current_thread_index().is_some() {
+            // Reading needs the pool, so none of its threads may wait for another thread to read.
+            for part in parts {
+                let (table, failures) = self.take_in(part, part.source.read(part.indices.clone())?);
+                visit(table, failures);
+            }
+            return Ok(());
+        }
         std::thread::scope(|scope| {
             let (sender, fetched) = std::sync::mpsc::sync_channel(1);
             scope.spawn(move || {

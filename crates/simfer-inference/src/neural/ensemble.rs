@@ -64,7 +64,7 @@ impl Ensemble<Ratio> {
     ) -> Self {
         let n_members = if trainer.effort == Effort::Final { 2 } else { 1 };
         let fit = |number: usize| {
-            trainer.train(number as u64, n_held_out, |training| {
+            trainer.train(2 * number as u64, n_held_out, |training| {
                 Ratio::fit(embedding, trainer.settings.balance, pairs, training)
             })
         };

@@ -52,7 +52,19 @@ impl Examples {
         self.points.n_rows()
     }
 
-    /// This many, the first, are never trained on.
+    /// Those that are set aside for checks alone, and all others.
+    pub fn reserve(&self) -> [Self; 2] {
+        let n_reserved = n_reserved(self.n_rows());
+        [0..n_reserved, n_reserved..self.n_rows()].map(|rows| self.select(&Vec::from_iter(rows)))
+    }
+
+    /// This many, the first, are reserved, or held out from the others.
+    pub fn n_untrained(&self) -> usize {
+        let n_reserved = n_reserved(self.n_rows());
+        n_reserved + n_held_out(self.n_rows() - n_reserved)
+    }
+
+    /// This many, the first, only judge a fit to these.
     pub fn n_held_out(&self) -> usize {
         n_held_out(self.n_rows())
     }
@@ -66,4 +78,8 @@ impl Examples {
 /// A tenth, but more of few and less of many.
 pub(super) fn n_held_out(n_rows: usize) -> usize {
     (n_rows / 10).max((n_rows / 5).min(150)).min(3000)
+}
+
+fn n_reserved(n_rows: usize) -> usize {
+    (n_rows / 16).min(320)
 }

@@ -10,6 +10,7 @@
 
 mod classes;
 mod compressor;
+pub(crate) mod contrast;
 mod ensemble;
 mod examples;
 mod features;

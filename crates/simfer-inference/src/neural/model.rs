@@ -11,6 +11,7 @@ use simfer_numerics::Matrix;
 
 use super::classes::Classes;
 use super::compressor::Compressor;
+use super::contrast::Check;
 use super::ensemble::Ensemble;
 use super::examples::{Examples, n_held_out};
 use super::features::Features;
@@ -39,6 +40,8 @@ pub(crate) struct Model {
     summary_ranges: Vec<[f64; 2]>,
     /// For a likelihood, what was added to the features.
     noise: Option<Noise>,
+    /// For a final model, what shows whether it is overconfident.
+    pub(super) check: Option<Check>,
     /// How many successes it has learned from.
     pub n_examples: usize,
 }
@@ -127,6 +130,7 @@ impl Model {
             parameter_ranges,
             summary_ranges,
             noise,
+            check: None,
             n_examples,
         }
     }

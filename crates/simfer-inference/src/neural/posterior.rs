@@ -12,6 +12,7 @@ use super::question::Question;
 use super::settings::{Effort, Kind};
 use crate::points::Points;
 use crate::refusals::refusal;
+use crate::widening::inflate;
 use crate::{density, rounds, support, warnings};
 
 /// Draws are made in parts of this size, each with a generator of its own.
@@ -27,7 +28,7 @@ const MAX_BEYOND: f64 = 0.02;
 fn n_draws(model: &Model, effort: Effort) -> usize {
     match effort {
         Effort::Sketch => 1000,
-        Effort::Final => (4 * model.n_examples).clamp(PART, 10_000),
+        Effort::Final => (4 * model.n_examples).max(PART),
     }
 }
 
@@ -47,7 +48,14 @@ impl Question<'_> {
         if sample.n_simulations() == 0 && self.share_beyond(model, &posterior) > MAX_BEYOND {
             return Err(refusal("its posterior reaches where next to nothing was simulated"));
         }
+        let factor =
+            model.check.as_ref().and_then(|it| it.widening(model.features(&self.data()).row(0)));
+        if let Some(factor) = factor {
+            posterior =
+                inflate(posterior, factor, &mut self.problem.seed.generator("inflation", 0));
+        }
         let notes = [
+            factor.map(warnings::widened),
             model.is_cut_short().then(|| warnings::EPOCH_LIMIT.into()),
             posterior.convergence.as_ref().and_then(warnings::unmixed),
             warnings::few_draws(posterior.effective_draws()),
@@ -63,8 +71,11 @@ impl Question<'_> {
         let n_simulations = self.sample(kind)?.n_simulations() as u64;
         let (features, counts) = model.features_of_trials(&self.data());
         if kind == Kind::Posterior {
-            let (points, weights) =
-                self.weighted_draws(model, features.row(0), n_draws(model, effort))?;
+            let (points, weights) = self.weighted_draws(
+                model,
+                features.row(0),
+                n_draws(model, effort).min(self.problem.max_draws),
+            )?;
             return Ok(Posterior {
                 weights,
                 ..points.into_posterior(kind.name(), prior, n_simulations)
@@ -82,9 +93,13 @@ impl Question<'_> {
             }
             logs
         };
-        let (points, convergence) =
-            density::sample(self.problem, &self.start(), n_draws(model, effort), &log_likelihood)
-                .ok_or_else(|| refusal("none of the prior lies where they were made"))?;
+        let (points, convergence) = density::sample(
+            self.problem,
+            &self.start(),
+            n_draws(model, effort).min(self.problem.max_draws),
+            &log_likelihood,
+        )
+        .ok_or_else(|| refusal("none of the prior lies where they were made"))?;
         let posterior = points.into_posterior(kind.name(), prior, n_simulations);
         Ok(Posterior { convergence: Some(convergence), ..posterior })
     }

@@ -8,6 +8,7 @@ use simfer_core::prior::ParameterKind;
 use simfer_core::simulation::Target;
 use simfer_numerics::{Matrix, Mixture};
 
+use super::contrast::Check;
 use super::examples::Examples;
 use super::model::{MAX_MODELLED, Model};
 use super::relevance::relevant;
@@ -92,8 +93,15 @@ impl<'a> Question<'a> {
         let examples = (self.sample(kind)?.identity(), compared, problem.compression);
         problem.workshop.obtain(kind.name(), &(examples, problem.seed, settings, effort), || {
             let trainer = Trainer { problem, settings, effort };
+            let Some(examples) = self.examples(kind, effort)? else { return Ok(None) };
             let train = |examples| Model::train(kind, trainer, (dataset.prior(), target), examples);
-            Ok(self.examples(kind, effort)?.map(train))
+            if effort == Effort::Sketch {
+                return Ok(Some(train(examples)));
+            }
+            let [reserved, others] = examples.reserve();
+            let mut model = train(others);
+            model.check = Some(Check::new(&model, &reserved, &self.sample(kind)?));
+            Ok(Some(model))
         })
     }
 

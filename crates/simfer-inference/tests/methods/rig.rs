@@ -58,6 +58,7 @@ impl Model {
                 is_new_question: false,
                 rows: None,
                 trials: Vec::new(),
+                max_draws: 10_000,
                 workshop: Default::default(),
             },
             reused: Vec::new(),

@@ -49,8 +49,9 @@ impl Knots {
             edges = [0, 1].map(|axis| edges[axis] + size(axis, k - 1));
             (position, starts) = if edges[axis] <= value { (k, edges) } else { (position, starts) };
         }
-        let slope =
-            |knot: usize| if knot % N_BINS == 0 { 1.0 } else { self.0[2 * N_BINS + knot - 1] };
+        let slope = |knot: usize| {
+            if knot.is_multiple_of(N_BINS) { 1.0 } else { self.0[2 * N_BINS + knot - 1] }
+        };
         let (sizes, slopes) =
             ([0, 1].map(|it| size(it, position)), [position, position + 1].map(slope));
         Bin { position, starts, sizes, units, slopes }

@@ -9,7 +9,9 @@ use simfer_core::dataset::pieces;
 use simfer_core::indices::scaled;
 use simfer_core::layout::Layout;
 use simfer_core::round::{Round, round_of};
-use simfer_core::simulation::Rows;
+use simfer_core::simulation::{Rows, Status};
+use simfer_inference::Compressed;
+use simfer_numerics::Matrix;
 use simfer_store::{Store, StoredCampaign};
 
 use crate::console::count;
@@ -30,6 +32,9 @@ pub(crate) struct Export {
     /// Write the summaries in place of the outputs
     #[arg(long)]
     summaries: bool,
+    /// Write what `summaries.compress` makes of the summaries
+    #[arg(long, conflicts_with = "summaries")]
+    compressed: bool,
     /// Add when each result arrived, how long it took and which worker ran it
     #[arg(long)]
     provenance: bool,
@@ -43,6 +48,7 @@ struct Exporter<'a> {
     n_summaries: usize,
     /// The place of each output column, where outputs are kept apart from the summaries.
     output_columns: Option<HashMap<String, usize>>,
+    compressed: Option<Compressed>,
     provenance: bool,
     /// Whether the provenance includes the folder of each simulation's kept files.
     has_kept: bool,
@@ -68,7 +74,7 @@ impl Export {
         let summaries =
             store.target(stored.id).await?.map(|target| target.layout).unwrap_or_default();
         let mut outputs = Layout::default();
-        for round in rounds.iter().filter(|_| !self.summaries) {
+        for round in rounds.iter().filter(|_| !self.summaries && !self.compressed) {
             store
                 .output_layouts(stored.id, round.indices.clone())
                 .await?
@@ -76,7 +82,15 @@ impl Export {
                 .for_each(|layout| widen(&mut outputs, layout));
         }
         let has_outputs = !outputs.fields.is_empty();
-        let columns = if has_outputs { outputs.column_names() } else { summaries.column_names() };
+        let mut columns =
+            if has_outputs { outputs.column_names() } else { summaries.column_names() };
+        let mut compressed = None;
+        if self.compressed {
+            let (problem, dataset) = ((&stored.campaign).into(), store.dataset(&stored).await?);
+            let fit = tokio::task::block_in_place(|| Compressed::fit(&problem, &dataset));
+            let fit = compressed.insert(fit.map_err(|error| Error::of_inference(&error))?);
+            columns = (1..=fit.n_values).map(|k| format!("compressed_{k}")).collect();
+        }
         self.write_header(&mut file, &stored, &columns);
 
         let n_columns =
@@ -89,6 +103,7 @@ impl Export {
             rounds,
             n_summaries: summaries.n_values(),
             output_columns,
+            compressed,
             provenance: self.provenance,
             file,
         };
@@ -147,6 +162,8 @@ impl Exporter<'_> {
         let kept: HashMap<u64, String> =
             kept.into_iter().map(|kept| (kept.index, kept.folder)).collect();
         for results in self.store.results(id, self.n_summaries, indices.clone()).await? {
+            let summaries = || Matrix::from_values(results.summaries.clone(), self.n_summaries);
+            let compressed = self.compressed.as_ref().map(|it| it.apply(&summaries()));
             for (index, status) in results.indices.clone().zip(&results.statuses) {
                 let own = index..index + 1;
                 let round = round_of(&self.rounds, index);
@@ -160,8 +177,12 @@ impl Exporter<'_> {
                     parameters,
                     &proposed[scaled(&own, indices.start, parameters.len())],
                 );
-                let values = match (&outputs, &self.output_columns) {
-                    (Some(table), Some(columns)) => {
+                let values = match (&outputs, &self.output_columns, &compressed) {
+                    (.., Some(table)) if *status != Status::Ok => {
+                        &vec![f64::NAN; table.n_columns()]
+                    }
+                    (.., Some(table)) => table.row((index - results.indices.start) as usize),
+                    (Some(table), Some(columns), _) => {
                         &table[scaled(&own, indices.start, columns.len())]
                     }
                     _ => &results.summaries[scaled(&own, results.indices.start, self.n_summaries)],
