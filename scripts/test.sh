@@ -6,16 +6,23 @@ cd "$(dirname "$0")/.."
 cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
 cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
 
-. scripts/install.sh
-
 cargo fmt --all --check
+# No job outlives a check that fails.
+trap wait EXIT
+cargo test --locked --workspace --no-run &
+build=$!
+. scripts/install.sh
 "$venv/bin/ruff" format --check
 "$venv/bin/ruff" check
+wait "$build"
+
+# These mostly wait for Slurm and Kubernetes, so many run at a time, and the linters run meanwhile.
+cargo test --locked --workspace --test program launch:: -- --test-threads=8 &
+launches=$!
 # One at a time, since every example has a module named `model`.
 for source in crates/simfer-worker/src/simulators/host.py examples/*/model.py benchmarks; do
-    "$venv/bin/mypy" "$source"
+    nice -n 19 "$venv/bin/mypy" "$source"
 done
-cargo clippy --locked --workspace --all-targets -- -D warnings
+nice -n 19 cargo clippy --locked --workspace --all-targets -- -D warnings
+wait "$launches"
 cargo test --locked --workspace -- --skip launch::
-# These mostly wait for Slurm and Kubernetes, so many run at a time.
-cargo test --locked --workspace --test program launch:: -- --test-threads=8

@@ -3,7 +3,11 @@
 A boy is susceptible, then infectious, then in bed where he infects nobody, then recovered.
 """
 
+import math
 import random
+
+# Stays in bed vary by half their mean. Exponential ones cannot empty the beds as fast as observed.
+STAY_SHAPE = 4
 
 
 def simulate(
@@ -11,21 +15,17 @@ def simulate(
 ) -> dict[str, list[int]]:
     """The number of boys in bed on each day, from two days after the first became infectious."""
     rng = random.Random(seed)
-    susceptible, infectious, in_bed = population - 1, 1, 0
+    susceptible, infectious = population - 1, 1
     time = -2.0
-    counts: list[int] = []
-    while len(counts) < days:
-        infection = beta * susceptible * infectious / population
-        to_bed = gamma * infectious
-        total = infection + to_bed + delta * in_bed
-        time = time + rng.expovariate(total) if total > 0 else days
-        while len(counts) < min(time, days):
-            counts.append(in_bed)
-        event = rng.random() * total
-        if event < infection:
+    in_bed = [0] * days
+    while infectious > 0 and time < days:
+        infection = beta * susceptible / population
+        time += rng.expovariate((infection + gamma) * infectious)
+        if rng.random() * (infection + gamma) < infection:
             susceptible, infectious = susceptible - 1, infectious + 1
-        elif event < infection + to_bed:
-            infectious, in_bed = infectious - 1, in_bed + 1
         else:
-            in_bed -= 1
-    return {"in_bed": counts}
+            infectious -= 1
+            end = time + rng.gammavariate(STAY_SHAPE, 1 / (STAY_SHAPE * delta))
+            for day in range(max(0, math.ceil(time)), min(days, math.ceil(end))):
+                in_bed[day] += 1
+    return {"in_bed": in_bed}

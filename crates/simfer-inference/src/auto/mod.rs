@@ -23,7 +23,18 @@ use crate::{Method, Problem, SettingsError};
 
 pub(crate) const METHOD: Method = Method {
     name: "auto",
-    keys: smc::METHOD.keys,
+    keys: &[
+        "tolerance",
+        "quantile",
+        "distance",
+        "kernel",
+        "adjust",
+        "rounds",
+        "perturbation",
+        "draws",
+        "min_acceptance",
+        "epochs",
+    ],
     strategy: |problem| Ok(Box::new(Auto::new(problem)?)),
     estimator: |problem| Ok(Box::new(Auto::new(problem)?)),
 };
@@ -40,7 +51,7 @@ struct Auto {
 
 impl Auto {
     fn new(problem: Problem) -> Result<Self, SettingsError> {
-        Ok(Self { smc: Smc::new(problem)?, settings: Settings::default() })
+        Ok(Self { settings: Settings::read(&problem)?, smc: Smc::new(problem)? })
     }
 
     fn problem(&self) -> &Problem {
@@ -49,7 +60,11 @@ impl Auto {
 
     /// A key that the user has set, and that only `smc` heeds.
     fn key_of_smc(&self) -> Option<&String> {
-        self.problem().settings.options.keys().find(|key| *key != "rounds")
+        self.problem()
+            .settings
+            .options
+            .keys()
+            .find(|key| !["rounds", "epochs"].contains(&key.as_str()))
     }
 
     fn by_abc(&self, dataset: &dyn Dataset, reason: String) -> Result<Posterior, InferenceError> {

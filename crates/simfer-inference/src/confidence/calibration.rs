@@ -1,5 +1,6 @@
 //! How large the deviance of the true parameters is, on simulations that the networks never trained on.
 
+use serde::{Deserialize, Serialize};
 use simfer_numerics::Matrix;
 
 use super::surface::Surface;
@@ -8,6 +9,7 @@ use super::surface::Surface;
 const NEAR_SHARE: f64 = 0.4;
 const N_NEAR: [usize; 2] = [200, 600];
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Calibration {
     /// The true parameters, each in units of its scale.
     points: Matrix,

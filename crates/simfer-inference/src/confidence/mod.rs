@@ -10,6 +10,8 @@ mod climb;
 mod profile;
 mod surface;
 
+use std::convert::Infallible;
+
 use simfer_core::data::Rows;
 use simfer_core::dataset::Dataset;
 use simfer_core::inference::InferenceError;
@@ -89,11 +91,14 @@ impl Frequentist {
         let surface = Surface::new(&self.problem, &model, &examples);
         let n_calibrated = examples.n_untrained().min(MAX_CALIBRATED);
         let held_out = examples.select(&Vec::from_iter(0..n_calibrated));
-        let calibration = Calibration::new(
-            &surface,
-            &held_out.points.parameters,
-            &model.features(&held_out.summaries),
+        let (name, recipe) = (
+            format!("{} thresholds", self.kind.name()),
+            question.recipe(self.kind, Effort::Final)?,
         );
+        let Ok(calibration) = self.problem.workshop.obtain(&name, &recipe, || {
+            let features = model.features(&held_out.summaries);
+            Ok::<_, Infallible>(Calibration::new(&surface, &held_out.points.parameters, &features))
+        });
 
         let data = model.features(&question.data());
         let peak = surface.peaks(&data).remove(0);

@@ -75,6 +75,17 @@ impl<'a> Question<'a> {
         Ok(Examples::read(self.problem, known, &self.sample(kind)?, effort.max_rows())?)
     }
 
+    /// All that decides a model.
+    pub fn recipe(
+        &self,
+        kind: Kind,
+        effort: Effort,
+    ) -> Result<impl std::fmt::Debug, InferenceError> {
+        let compared = Vec::from_iter(self.target.observed.iter().map(Option::is_some));
+        let examples = (self.sample(kind)?.identity(), compared, self.problem.compression);
+        Ok((examples, self.problem.seed, self.settings, effort))
+    }
+
     /// The stored model, or else a new one. `None` if too few simulations have succeeded.
     pub fn model(&self, kind: Kind, effort: Effort) -> Result<Option<Model>, InferenceError> {
         let Self { problem, settings, dataset, target, .. } = *self;
@@ -89,9 +100,7 @@ impl<'a> Question<'a> {
                     .into(),
             });
         }
-        let compared = Vec::from_iter(target.observed.iter().map(Option::is_some));
-        let examples = (self.sample(kind)?.identity(), compared, problem.compression);
-        problem.workshop.obtain(kind.name(), &(examples, problem.seed, settings, effort), || {
+        problem.workshop.obtain(kind.name(), &self.recipe(kind, effort)?, || {
             let trainer = Trainer { problem, settings, effort };
             let Some(examples) = self.examples(kind, effort)? else { return Ok(None) };
             let train = |examples| Model::train(kind, trainer, (dataset.prior(), target), examples);

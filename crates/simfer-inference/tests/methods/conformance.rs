@@ -22,6 +22,11 @@ fn curved() -> Model {
     })
 }
 
+/// A few epochs show whether training is repeatable as well as many would.
+fn curved_campaigns() -> Vec<Campaign> {
+    campaigns(&curved(), 3000).map(|campaign| campaign.option("epochs", 3)).collect()
+}
+
 #[track_caller]
 fn assert_same(one: &Campaign, other: &Campaign) {
     assert!(one.rounds == other.rounds && one.stored == other.stored, "the simulations differ");
@@ -40,7 +45,7 @@ fn the_budget_is_spent_and_never_exceeded() {
 
 #[test]
 fn the_seed_decides_the_result_and_the_number_of_threads_does_not() {
-    for campaign in campaigns(&curved(), 3000) {
+    for campaign in curved_campaigns() {
         let on_threads = |n_threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(n_threads).build().unwrap();
             let finished = pool.install(|| campaign.clone().run());
@@ -54,7 +59,7 @@ fn the_seed_decides_the_result_and_the_number_of_threads_does_not() {
 
 #[test]
 fn a_resumed_run_equals_an_uninterrupted_one() {
-    for campaign in campaigns(&curved(), 3000) {
+    for campaign in curved_campaigns() {
         let whole = campaign.clone().run();
         for n_rounds in [1, 3] {
             assert_same(&campaign.clone().run_rounds(n_rounds).reopened().run(), &whole);

@@ -98,9 +98,11 @@ fn whole_numbers_and_words_get_their_exact_chances() {
     let campaign = model.campaign("smc", 5000).run();
     for method in NEURAL {
         let posterior = campaign.read_by(method).posterior();
+        // A balanced ratio is flatter by design.
+        let error = if method == "nre" { 0.08 } else { 0.05 };
         for (j, chances) in exact.iter().enumerate() {
             for (value, &chance) in chances.iter().enumerate() {
-                assert_mass(&posterior, |point| point[j] == value as f64, chance, 0.05);
+                assert_mass(&posterior, |point| point[j] == value as f64, chance, error);
             }
         }
     }
