@@ -127,3 +127,41 @@ fn dali_follows_a_curved_likelihood_where_the_ellipse_does_not() {
         draws.iter().map(|it| (number(it, "b") - number(it, "a").powi(2)).powi(2)).sum();
     assert!(((square / draws.len() as f64).sqrt() - 0.1).abs() < 0.01);
 }
+
+#[test]
+fn skewed_summaries_wide_priors_strong_correlations_and_failures_give_the_true_errors() {
+    let wide = A_AND_B.replace("-3", "-1e6").replace("= 5", "= 1e6");
+    for (parameters, body, at, exact) in [
+        (
+            A_AND_B,
+            "return np.column_stack([rng.random((n, 10)) < a[:, None] / 10, b + rng.normal(size=n)])",
+            1.0,
+            0.9487,
+        ),
+        (
+            &wide,
+            "return np.column_stack([np.tanh(a), b]) + 0.05 * rng.normal(size=(n, 2))",
+            0.5,
+            0.0636,
+        ),
+        (
+            A_AND_B,
+            "return a[:, None] + b[:, None] * np.arange(2000, 2020) + rng.normal(size=(n, 20))",
+            0.0,
+            77.92,
+        ),
+        (
+            A_AND_B,
+            "x = a + rng.normal(size=n); return np.column_stack([np.where(x > 0, x, np.nan), b + rng.normal(size=n)])",
+            0.0,
+            1.659,
+        ),
+    ] {
+        let line = format!("forecast campaign.toml --at a={at} --at b=0 --simulations 150000");
+        assert_near(
+            &experiment(parameters, "a, b", body).json(&line)["parameters"][0]["marginal_sd"],
+            exact,
+            0.12,
+        );
+    }
+}

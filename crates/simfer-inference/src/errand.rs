@@ -41,6 +41,7 @@ impl Errand {
         let Campaign { prior, observed, simulator, summaries, files, .. } = parent;
         let code =
             (&simulator.kind, &simulator.constants, &simulator.version, files, &summaries.kind);
+        let code = (code, &simulator.env, &simulator.setup, &simulator.interpreter);
         let seed = seed_is_given.then_some(parent.seed);
         let identity =
             json!((self, seed, prior, observed, code, summaries.keep_outputs)).to_string();

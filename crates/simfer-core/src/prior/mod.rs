@@ -98,6 +98,14 @@ impl Prior {
         }
     }
 
+    /// Whether no parameter's distribution depends on another's value.
+    pub fn is_independent(&self) -> bool {
+        let is_alone = |block: &Block| {
+            matches!(block.law, block::Law::Scalar(block::Scalar::Fixed(_)) | block::Law::Choice(_))
+        };
+        self.0.constraints.is_empty() && self.0.blocks.iter().all(is_alone)
+    }
+
     /// The log density of one parameter alone, if its own declaration sets that.
     pub fn log_marginal(&self, position: usize, value: f64) -> Option<f64> {
         let block = self.0.blocks.iter().find(|block| block.parameters.contains(&position))?;

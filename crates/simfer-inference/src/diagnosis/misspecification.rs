@@ -52,7 +52,7 @@ fn as_objects<S: serde::Serializer>(
 impl Misspecification {
     /// What to tell the user, if the p-value is below `limit`.
     pub fn warning(&self, limit: f64) -> Option<String> {
-        let p_value = self.p_value.filter(|it| *it < limit)?;
+        let p_value = self.p_value.filter(|it| *it < limit)?.max(0.0001);
         let misses =
             Vec::from_iter(self.misses.iter().map(|(name, sds)| format!("{name} by {sds:+.1} sd")));
         let misses = if misses.is_empty() {
@@ -61,7 +61,7 @@ impl Misspecification {
             format!(" It misses {}.", misses.join(", "))
         };
         Some(format!(
-            "The model seldom or never produces such data (p = {p_value:.4}), so its posterior may mislead.{misses} \
+            "The model seldom or never produces such data (p ≤ {p_value:.4}), so its posterior may mislead.{misses} \
              Check the data's units and order, then the prior, then what the model leaves out."
         ))
     }
@@ -184,12 +184,17 @@ fn given_estimates(scaled: &Matrix, estimates: &Matrix, generator: &mut Generato
     rows.sort_unstable();
 
     let equal = weighted::equal(rows.len());
-    let errors = Design::new(&with_products(&estimates.select(&rows)), &equal)
-        .fit(&scaled.select(&rows))
-        .residuals;
+    let design = Design::new(&with_products(&estimates.select(&rows)), &equal);
+    let errors = design.fit(&scaled.select(&rows)).residuals;
     // What the estimates explain fully is left with only rounding, which must not count.
     let covariance = errors.gram().map(|j, k, it| it * equal[0] + f64::from(j == k) * 1e-12);
     let surprises = errors.times(&covariance.whitener()).squared_norms();
+    // The noise may grow with the estimates, as that of counts does, so misses are told in local units.
+    let sds = weighted::sds(&errors, &equal);
+    let logs = errors.map(|_, j, error| (error.abs() + 0.1 * sds[j] + 1e-12).ln());
+    let (trends, means) = (logs.minus(&design.fit(&logs).residuals), weighted::mean(&logs, &equal));
+    let errors =
+        errors.map(|i, j, error| error * (means[j] - trends[(i, j)]).clamp(-2.0, 1.0).exp());
     let sds = weighted::sds(&errors.select(&Vec::from_iter(0..n_near)), &weighted::equal(n_near));
     Finding {
         p_value: tail(&surprises, &weighted::equal(n_near), generator),

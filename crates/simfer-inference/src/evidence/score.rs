@@ -6,10 +6,13 @@
 
 use simfer_numerics::{Design, Matrix, weighted};
 
+use super::scaling::Scaling;
 use super::table::Table;
 use super::terms::with_products;
 
-const N_PASSES: usize = 6;
+const N_PASSES: usize = 8;
+/// The fit closes in while the covariance changes by more than this share across its simulations.
+const MAX_UNEVENNESS: f64 = 0.8;
 /// The fit keeps this share of the simulations, the nearest, but this many for each number that it
 /// estimates of one summary.
 const NEAR_SHARE: f64 = 0.5;
@@ -27,21 +30,25 @@ pub(crate) struct Score {
     /// For each direction, the derivative of the white summaries' covariance, if it has one.
     changes: Vec<Option<Matrix>>,
     inverse_fisher: Matrix,
+    unevenness: f64,
 }
 
 impl Score {
     /// `None` if the simulations are too few for so many summaries.
     pub fn fit(table: &Table, observed: &[f64]) -> Option<Self> {
         let equal = weighted::equal(table.n_rows());
-        let points = Design::new(&table.parameters, &equal).whitened().clone();
+        let points =
+            Design::new(&Scaling::for_networks(&table.parameters).apply(&table.parameters), &equal)
+                .whitened()
+                .clone();
         let n_numbers = with_products(&points.select(&[0])).n_columns() + observed.len();
         if table.n_rows() < 2 * n_numbers + 10 || points.n_columns() == 0 {
             return None;
         }
-        let n_near =
-            ((NEAR_SHARE * table.n_rows() as f64) as usize).max(ROWS_PER_NUMBER * n_numbers);
+        let fewest = ROWS_PER_NUMBER * n_numbers;
+        let mut n_near = ((NEAR_SHARE * table.n_rows() as f64) as usize).max(fewest);
         let mut centre = vec![0.0; points.n_columns()];
-        let fit_at = |centre: &[f64]| {
+        let fit_at = |centre: &[f64], n_near: usize| {
             let offsets = points.centred(centre);
             let mut rows = Vec::from_iter(offsets.squared_norms().into_iter().zip(0..));
             rows.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -49,7 +56,11 @@ impl Score {
             Self::about(&offsets.select(&rows), &table.summaries.select(&rows))
         };
         for _ in 0..N_PASSES {
-            let step = fit_at(&centre).apply(&Matrix::from_row(observed));
+            let fit = fit_at(&centre, n_near);
+            let step = fit.apply(&Matrix::from_row(observed));
+            if fit.unevenness > MAX_UNEVENNESS {
+                n_near = (n_near / 2).max(fewest);
+            }
             let brake = (MAX_MOVE / step.squared_norms()[0].sqrt()).min(1.0);
             centre.iter_mut().zip(step.row(0)).for_each(|(value, step)| *value += brake * step);
             // It must stay among the simulations.
@@ -57,7 +68,7 @@ impl Score {
             let brake = (radius / Matrix::from_row(&centre).squared_norms()[0].sqrt()).min(1.0);
             centre.iter_mut().for_each(|value| *value *= brake);
         }
-        Some(fit_at(&centre))
+        Some(fit_at(&centre, n_near))
     }
 
     /// The expansion about the point from which the parameters have these offsets.
@@ -84,10 +95,21 @@ impl Score {
             let (one, other) = changes[a].as_ref().zip(changes[b].as_ref())?;
             Some(one.rows().flatten().zip(other.rows().flatten()).map(|(a, b)| a * b).sum::<f64>())
         };
+        let sds = weighted::sds(offsets, &weights);
+        let size =
+            |a: usize| sds[a] * (trace(a, a).unwrap_or(0.0) / errors.n_columns() as f64).sqrt();
+        let unevenness = (0..n).map(size).fold(0.0, f64::max);
         // The ridge stands for the simulations' own spread, and keeps an unseen direction from blowing up.
         let fisher =
             slopes.gram().map(|a, b, it| it + 0.5 * trace(a, b).unwrap_or(0.0) + f64::from(a == b));
-        Self { mean: fit.intercept, whitener, slopes, changes, inverse_fisher: fisher.inverse() }
+        Self {
+            mean: fit.intercept,
+            whitener,
+            slopes,
+            changes,
+            inverse_fisher: fisher.inverse(),
+            unevenness,
+        }
     }
 
     /// For each row, the step of Fisher scoring from the expansion point.

@@ -4,8 +4,8 @@ use simfer_numerics::{Matrix, weighted};
 
 /// A direction counts as measured if its information is this many times its own error.
 const MIN_SIGNIFICANCE: f64 = 3.0;
-/// Less information than this, as a share of each parameter's own, could be the derivatives' error.
-const MIN_INFORMATION: f64 = 1e-4;
+/// Less information than this, as a share of each parameter's own, could be rounding.
+const MIN_INFORMATION: f64 = 1e-10;
 /// A parameter takes part in a direction if it has this share of its square.
 const MIN_PART: f64 = 1e-3;
 /// The squared distance within which 68.3% of a normal distribution in the plane lies.
@@ -42,7 +42,14 @@ pub struct Ellipse {
 }
 
 impl Errors {
-    pub(super) fn new(fisher: Matrix, uncorrected: &Matrix, replicates: &[Matrix]) -> Self {
+    /// Each derivative may be off by the share `slack`.
+    pub(super) fn new(
+        fisher: Matrix,
+        uncorrected: &Matrix,
+        replicates: &[Matrix],
+        slack: f64,
+    ) -> Self {
+        let floor = MIN_INFORMATION.max(slack * slack);
         let n = fisher.n_rows();
         // The information along a vector, and its standard error.
         let along = |vector: &Matrix| {
@@ -69,12 +76,12 @@ impl Errors {
             let own = vectors.select_columns(&[k]);
             let direction = units.times(&own);
             let (_, error) = along(&direction);
-            if value > MIN_INFORMATION && is_sure((value, error)) {
+            if value > floor && is_sure((value, error)) {
                 covariance =
                     covariance.plus(&direction.times_transposed(&direction).scaled(value.recip()));
                 continue;
             }
-            has_doubtful_direction |= MIN_SIGNIFICANCE * error > MIN_INFORMATION;
+            has_doubtful_direction |= MIN_SIGNIFICANCE * error > floor;
             let parts = own.map(|_, _, it| if it * it > MIN_PART { it } else { 0.0 });
             let direction = units.times(&parts).into_values();
             let lead = direction.iter().copied().find(|it| *it != 0.0).unwrap_or(1.0);

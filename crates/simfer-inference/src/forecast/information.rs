@@ -4,11 +4,13 @@
 //! An estimated inverse covariance (Hartlap et al. 2007) and noisy derivatives (Coulton and Wandelt
 //! 2023) both make it too large, in proportion to one over the number of seeds. Departure: one
 //! jackknife over the seeds removes both, also where common seeds bind them together, and gives errors.
+//! And since that formula counts the same information twice where summaries are skewed (Carron 2013),
+//! the matrix is that of its score, with the variance that the score really has.
 
 use rayon::prelude::*;
 use simfer_core::dataset::Dataset;
 use simfer_core::inference::InferenceError;
-use simfer_numerics::{Matrix, weighted};
+use simfer_numerics::{Design, Matrix, weighted};
 
 use super::stencil::Stencil;
 use super::unsupported;
@@ -27,6 +29,8 @@ pub struct Information {
     /// The products of the mean's first and second derivatives under the inverse covariance, with
     /// the covariance's term among those of the first.
     pub(super) expansion: Matrix,
+    /// About how far the steps' length may have put a derivative off, as a share of it.
+    pub(super) error: f64,
     /// Each parameter's step.
     pub steps: Vec<f64>,
     /// What the user should know before trusting it.
@@ -37,8 +41,10 @@ impl Information {
     /// Reads a stencil's finished simulations.
     pub fn of(stencil: &Stencil, dataset: &dyn Dataset) -> Result<Self, InferenceError> {
         let (blocks, steps) = stencil.results(dataset)?;
-        let (n_rows, n_summaries) = (blocks[0].n_rows(), blocks[0].n_columns());
+        let n_summaries = blocks[0].n_columns();
         let n_needed = SEEDS_PER_SUMMARY * n_summaries + 4 * N_GROUPS;
+        let n_rows =
+            blocks.iter().map(|block| successes(block, N_GROUPS).n_rows()).min().unwrap_or(0);
         let n_failed = stencil.large_size() - n_rows as u64;
         if n_rows < n_needed {
             let budget = stencil.n_simulations() * n_needed as u64 / n_rows.max(1) as u64;
@@ -52,11 +58,10 @@ impl Information {
                 ),
             ));
         }
-        let n_rows = n_rows - n_rows % N_GROUPS;
-        let without = |group: usize| {
-            let rows = Vec::from_iter((0..n_rows).filter(|row| row % N_GROUPS != group));
-            products(&Vec::from_iter(blocks.iter().map(|it| it.select(&rows))), stencil, &steps)
-        };
+        let without =
+            |group: usize| Vec::from_iter(blocks.iter().map(|block| successes(block, group)));
+        let error = check_steps(&without(N_GROUPS), steps.len())?;
+        let without = |group: usize| products(&without(group), stencil, &steps);
         let mut partial: Vec<Matrix> = (0..=N_GROUPS).into_par_iter().map(without).collect();
         let whole = partial.pop().expect("the last leaves nothing out");
         let mean = partial
@@ -65,40 +70,65 @@ impl Information {
             .scaled(1.0 / N_GROUPS as f64);
         let expansion = whole.plus(&whole.minus(&mean).scaled((N_GROUPS - 1) as f64));
         let first = |it: &Matrix| Matrix::from_fn(steps.len(), steps.len(), |a, b| it[(a, b)]);
-
-        let is_still =
-            |block: &Matrix, j: usize| block.rows().all(|row| row[j] == blocks[0][(0, j)]);
-        let is_exact =
-            |j: usize| is_still(&blocks[0], j) && !blocks.iter().all(|it| is_still(it, j));
-        let n_exact = (0..n_summaries).filter(|&j| is_exact(j)).count();
-        if n_exact > 0 {
-            let reason =
-                format!("{n_exact} of the summaries follow the parameters without any noise");
-            return Err(unsupported(reason, "add the measurement's noise to the simulator"));
-        }
         let failures = (100 * n_failed > stencil.large_size()).then(|| {
-            format!(
-                "{n_failed} of {} seeds failed at some point, and were left out at all.",
-                stencil.large_size()
-            )
+            format!("Up to {n_failed} of {} simulations failed at a point. The errors are those given success.", stencil.large_size())
         });
         Ok(Self {
             fisher: first(&expansion),
             uncorrected: first(&whole),
             replicates: partial.iter().map(first).collect(),
             expansion,
+            error,
             steps,
             warnings: Vec::from_iter(failures),
         })
     }
 }
 
+/// The rows that succeeded, without one group of seeds.
+fn successes(block: &Matrix, group: usize) -> Matrix {
+    let counts =
+        |row: &usize| row % N_GROUPS != group && block.row(*row).iter().all(|it| it.is_finite());
+    block.select(&Vec::from_iter((0..block.n_rows()).filter(counts)))
+}
+
+/// [`Information::error`], unless a summary has no noise, or a step is plainly too long.
+fn check_steps(blocks: &[Matrix], n_varied: usize) -> Result<f64, InferenceError> {
+    /// In standard deviations, for each summary.
+    const MAX_CHANGE: f64 = 4.0;
+    let moments = |block: &Matrix| {
+        let weights = weighted::equal(block.n_rows());
+        (weighted::mean(block, &weights), weighted::sds(block, &weights))
+    };
+    let ((means, sds), mut error) = (moments(&blocks[0]), 0.0_f64);
+    for sides in blocks[1..].chunks(2).take(n_varied) {
+        let [(above, above_sds), (below, _)] = [&sides[0], &sides[1]].map(moments);
+        if (0..sds.len()).any(|j| sds[j] == 0.0 && above_sds[j] == 0.0 && above[j] != means[j]) {
+            let reason = "a summary follows the parameters without any noise";
+            return Err(unsupported(reason, "add the measurement's noise to the simulator"));
+        }
+        let square = |term: &dyn Fn(usize) -> f64| -> f64 {
+            (0..sds.len()).filter(|&j| sds[j] > 0.0).map(|j| (0.5 * term(j) / sds[j]).powi(2)).sum()
+        };
+        let change = square(&|j| above[j] - below[j]);
+        if change > MAX_CHANGE.powi(2) * sds.len() as f64 {
+            let reason = "no step was found that is short enough for a derivative";
+            return Err(unsupported(reason, "narrow the priors about the point, with --set"));
+        }
+        error = error.max(
+            (square(&|j| above[j] + below[j] - 2.0 * means[j]) / change).min(0.01)
+                * f64::from(change > 0.0),
+        );
+    }
+    Ok(error)
+}
+
 /// [`Information::expansion`] as these blocks give it. Second derivatives follow the first: each
 /// parameter's own, then each pair's.
 fn products(blocks: &[Matrix], stencil: &Stencil, steps: &[f64]) -> Matrix {
-    let (n, weights) = (steps.len(), weighted::equal(blocks[0].n_rows()));
-    let means = Vec::from_iter(blocks.iter().map(|block| weighted::mean(block, &weights)));
-    let covariance = |k: usize| weighted::covariance(&blocks[k], &weights, &means[k]);
+    let (n, equal) = (steps.len(), |block: &Matrix| weighted::equal(block.n_rows()));
+    let means = Vec::from_iter(blocks.iter().map(|block| weighted::mean(block, &equal(block))));
+    let covariance = |k: usize| weighted::covariance(&blocks[k], &equal(&blocks[k]), &means[k]);
     let whitener = covariance(0).whitener();
     let offset = |k: usize| Matrix::from_row(&means[k]).centred(&means[0]).times(&whitener);
     let bend = |k: usize| offset(1 + 2 * k).plus(&offset(2 + 2 * k));
@@ -118,7 +148,21 @@ fn products(blocks: &[Matrix], stencil: &Stencil, steps: &[f64]) -> Matrix {
             &bend(n + k).minus(&bend(a)).minus(&bend(b)).scaled(0.5 / (steps[a] * steps[b])),
         );
     }
-    let traces = of_covariance.times_transposed(&of_covariance);
-    let products = derivatives.times_transposed(&derivatives);
-    products.map(|a, b, it| if a < n && b < n { it + 0.5 * traces[(a, b)] } else { it })
+    let (slopes, white) =
+        (derivatives.select(&Vec::from_iter(0..n)), blocks[0].centred(&means[0]).times(&whitener));
+    let mut scores = white.times_transposed(&slopes);
+    for (a, change) in of_covariance.rows().enumerate().filter(|(_, it)| !it.is_empty()) {
+        let changed = white.times(&Matrix::from_values(change.to_vec(), white.n_columns()));
+        for (i, (own, changed)) in white.rows().zip(changed.rows()).enumerate() {
+            scores.row_mut(i)[a] += 0.5 * own.iter().zip(changed).map(|(a, b)| a * b).sum::<f64>();
+        }
+    }
+    // The formula gives how the scores follow the parameters, and for normal summaries their variance too.
+    let formula = slopes
+        .times_transposed(&slopes)
+        .plus(&of_covariance.times_transposed(&of_covariance).scaled(0.5));
+    let fisher = Design::new(&scores, &equal(&scores)).whitener().transposed_times(&formula).gram();
+    derivatives
+        .times_transposed(&derivatives)
+        .map(|a, b, it| if a < n && b < n { fisher[(a, b)] } else { it })
 }

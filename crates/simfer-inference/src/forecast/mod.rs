@@ -80,10 +80,14 @@ impl Forecast {
             sum
         };
         let replicates = (0..information::N_GROUPS).map(|group| total(&|it| &it.replicates[group]));
+        let errors =
+            self.experiments.iter().filter(|_| !self.has_prior).map(|it| it.information.error);
+        let slack = errors.fold(0.0, f64::max);
         Errors::new(
             total(&|it| &it.fisher),
             &total(&|it| &it.uncorrected),
             &Vec::from_iter(replicates),
+            slack,
         )
     }
 }

@@ -33,10 +33,11 @@ impl Forecast {
                     experiment.stencil.varied[places.iter().position(|it| *it == a)?],
                 ))
             });
-            let own =
-                own.filter(|(prior, j)| sd.is_finite() && prior.log_marginal(*j, value).is_some());
+            let own = own.filter(|(prior, j)| {
+                sd.is_finite() && prior.log_marginal(*j, value).is_some_and(f64::is_finite)
+            });
             priors.push(own.ok_or_else(|| {
-                let help = "fix only parameters that are constrained, and whose priors depend on no others";
+                let help = "fix a constrained parameter, within a prior that depends on no other";
                 unsupported(format!("there is no Bayes factor for `{}`", self.names[a]), help)
             })?);
         }

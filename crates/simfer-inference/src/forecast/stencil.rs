@@ -4,7 +4,6 @@
 //! point, a step to either side in each parameter, and for DALI, a step to either side in each pair.
 
 use std::num::NonZeroU64;
-use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -13,7 +12,6 @@ use simfer_core::dataset::{Dataset, pieces};
 use simfer_core::inference::InferenceError;
 use simfer_core::prior::{ParameterKind, Prior};
 use simfer_core::round::Round;
-use simfer_core::simulation::Status;
 use simfer_numerics::{Matrix, weighted};
 
 use super::{steps, typical_draws, unsupported};
@@ -40,7 +38,7 @@ pub struct Stencil {
     pub(super) has_pairs: bool,
 }
 
-/// The summaries of some blocks, without the rows that failed in any.
+/// The summaries of some blocks, with NaN for a failure.
 pub(super) type Blocks = Vec<Matrix>;
 
 impl Stencil {
@@ -75,8 +73,14 @@ impl Stencil {
                 "give --at a value within it for each parameter",
             ));
         }
-        let spreads =
-            varied.iter().map(|&j| quantiles(j)).map(|[low, _, high]| (high - low) / 2.0).collect();
+        // The prior's spread about the point, which may be far from that overall.
+        let spread = |&j: &usize| {
+            let [low, _, high] = quantiles(j);
+            let is_logarithmic = low > 0.0 && high > 10.0 * low;
+            (high - low) / 2.0
+                * if is_logarithmic { (2.0 * point[j] / (high - low)).min(1.0) } else { 1.0 }
+        };
+        let spreads = varied.iter().map(spread).collect();
         let one = NonZeroU64::MIN;
         let mut stencil =
             Self { point, varied, spreads, small_size: one, large_size: one, has_pairs };
@@ -201,7 +205,7 @@ impl Stencil {
 
     /// The steps, halved until no block lies outside the prior.
     fn within_prior(&self, prior: &Prior, mut steps: Vec<f64>) -> Result<Vec<f64>, InferenceError> {
-        const MIN_STEP: f64 = 1e-7;
+        const MIN_STEP: f64 = 1e-14;
         let is_outside = |point: &Vec<f64>| !prior.log_density(point).is_finite();
         while let Some(corner) =
             (1..self.n_large()).map(|it| self.corner(it, &steps)).find(is_outside)
@@ -210,7 +214,7 @@ impl Stencil {
                 self.varied.iter().enumerate().filter(|(_, j)| corner[**j] != self.point[**j])
             {
                 steps[k] /= 2.0;
-                if steps[k] < MIN_STEP * self.spreads[k] {
+                if steps[k] < MIN_STEP * self.spreads[k].max(self.point[j].abs()) {
                     let reason =
                         format!("`{}` lies on the edge of the prior", prior.parameters()[j].name);
                     return Err(unsupported(reason, "move it inwards, or widen the prior"));
@@ -230,21 +234,15 @@ fn read(
     let has_data = observed.iter().any(Option::is_some);
     let columns =
         Vec::from_iter((0..observed.len()).filter(|&j| !has_data || observed[j].is_some()));
-    let (mut blocks, mut is_ok) = (Vec::new(), Vec::new());
-    for round in rounds {
-        let indices: &Range<u64> = &dataset.rounds()[round].indices;
-        let (mut block, mut statuses) = (Matrix::zeros(0, columns.len()), Vec::new());
-        for part in pieces(indices.clone(), observed.len()) {
+    let block = |round: usize| {
+        let mut block = Matrix::zeros(0, columns.len());
+        for part in pieces(dataset.rounds()[round].indices.clone(), observed.len()) {
             let piece = dataset.read(part)?;
             block.append(&Matrix::from_fn(piece.statuses.len(), columns.len(), |i, j| {
                 piece.summaries[i * observed.len() + columns[j]]
             }));
-            statuses.extend(piece.statuses);
         }
-        is_ok.resize(statuses.len(), true);
-        is_ok.iter_mut().zip(statuses).for_each(|(is_ok, status)| *is_ok &= status == Status::Ok);
-        blocks.push(block);
-    }
-    let rows = Vec::from_iter((0..is_ok.len()).filter(|&row| is_ok[row]));
-    Ok(blocks.iter().map(|block| block.select(&rows)).collect())
+        Ok(block)
+    };
+    rounds.map(block).collect()
 }

@@ -6,13 +6,19 @@ use simfer_numerics::{Matrix, weighted};
 const MAX_BEND: f64 = 0.1;
 /// The share of the squared derivative that its noise should be, in a large block.
 const NOISE_SHARE: f64 = 0.002;
-/// The least and the greatest factor in one pass.
-const FACTORS: [f64; 2] = [0.1, 5.0];
+/// The most standard deviations that a step should move the summaries by. A longer one could leap
+/// from one plateau to another, and still look straight.
+const MAX_CHANGE: f64 = 1.0;
+/// The factors for a step that fails or bends, and for one whose effect is lost in the noise.
+const FACTORS: [f64; 2] = [0.1, 8.0];
 const MIN_ROWS: usize = 5;
 
 /// What to multiply a step by, given blocks at the point and to either side, and the size of the large ones.
 pub(super) fn factor(blocks: &[Matrix], large_size: u64) -> f64 {
-    let n_rows = blocks[0].n_rows();
+    let is_whole =
+        |row: &usize| blocks.iter().all(|block| block.row(*row).iter().all(|it| it.is_finite()));
+    let rows = Vec::from_iter((0..blocks[0].n_rows()).filter(is_whole));
+    let (blocks, n_rows) = (Vec::from_iter(blocks.iter().map(|it| it.select(&rows))), rows.len());
     if n_rows < MIN_ROWS {
         // The steps lead to where the simulator fails.
         return FACTORS[0];
@@ -45,7 +51,11 @@ pub(super) fn factor(blocks: &[Matrix], large_size: u64) -> f64 {
     };
     let for_bend =
         bend.sure_square().map_or(f64::INFINITY, |it| MAX_BEND * (change.square / it).sqrt());
-    for_noise.min(for_bend).clamp(FACTORS[0], FACTORS[1])
+    // Far too long a step says little of the right one, so it is cut more than in proportion.
+    let size = change.sure_square().map_or(0.0, |square| (square / means.len() as f64).sqrt())
+        / MAX_CHANGE;
+    let for_size = (size * (size / 3.0).max(1.0)).recip().max(1e-4);
+    for_noise.min(for_bend).clamp(FACTORS[0], FACTORS[1]).min(for_size)
 }
 
 /// The mean of some rows.

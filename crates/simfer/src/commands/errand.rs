@@ -11,6 +11,7 @@ use tempfile::TempDir;
 
 use super::{run, submit};
 use crate::campaign_file::strategy;
+use crate::console::note;
 use crate::context::Context;
 use crate::error::Error;
 use crate::host::Host;
@@ -67,6 +68,7 @@ impl Workers {
         loaded.campaign = errand.campaign(&parent.campaign, parent.seed_is_given);
         let name = loaded.campaign.name.clone();
         if context.status(&name).await.is_ok_and(|status| status.state == State::Finished) {
+            note(format!("using the stored simulations of {name}"));
             return Ok(name);
         }
         let n_slots =

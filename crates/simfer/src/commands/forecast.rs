@@ -203,7 +203,7 @@ impl Answer {
             });
         }
         if errors.has_doubtful_direction {
-            warnings.push("The derivatives' noise may hide a weak constraint there. More --simulations would show it.".into());
+            warnings.push("Noise may hide a constraint there: that of the derivatives, of steps that a nearby bound keeps short, or of heavy tails. More --simulations may show it.".into());
         }
         if errors.noise > MAX_NOISE {
             let needed = simulations as f64 * (errors.noise / MAX_NOISE).powi(2);

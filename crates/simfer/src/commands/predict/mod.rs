@@ -137,6 +137,11 @@ impl Predict {
         let draws = if n_points == 0 || fixed.iter().all(Option::is_some) {
             Matrix::zeros(n_points, parameters.len())
         } else if self.from_prior || campaign.observed.is_none() {
+            if fixed.iter().any(Option::is_some) && !campaign.prior.is_independent() {
+                let message =
+                    "--at cannot hold only some parameters of a prior that binds them together";
+                return Err(Error::input(message, "give a value for every parameter"));
+            }
             prior_draws(&campaign.prior, campaign.seed, n_points)
                 .map_err(|error| Error::of_inference(&error))?
         } else {
