@@ -41,7 +41,9 @@ impl Information {
     /// Reads a stencil's finished simulations.
     pub fn of(stencil: &Stencil, dataset: &dyn Dataset) -> Result<Self, InferenceError> {
         let (blocks, steps) = stencil.results(dataset)?;
-        let n_summaries = blocks[0].n_columns();
+        let columns = steady_columns(&successes(&blocks[0], N_GROUPS));
+        let blocks = Vec::from_iter(blocks.into_iter().map(|block| block.select_columns(&columns)));
+        let n_summaries = columns.len();
         let n_needed = SEEDS_PER_SUMMARY * n_summaries + 4 * N_GROUPS;
         let n_rows =
             blocks.iter().map(|block| successes(block, N_GROUPS).n_rows()).min().unwrap_or(0);
@@ -83,6 +85,18 @@ impl Information {
             warnings: Vec::from_iter(failures),
         })
     }
+}
+
+/// All summaries but those that very seldom leave one value, whose variance would be a guess.
+fn steady_columns(block: &Matrix) -> Vec<usize> {
+    const MIN_UNUSUAL: usize = 20;
+    let is_steady = |&j: &usize| {
+        let mut values = block.column(j);
+        values.sort_unstable_by(f64::total_cmp);
+        let n_unusual = values.iter().filter(|it| **it != values[values.len() / 2]).count();
+        !(1..MIN_UNUSUAL).contains(&n_unusual)
+    };
+    (0..block.n_columns()).filter(is_steady).collect()
 }
 
 /// The rows that succeeded, without one group of seeds.
