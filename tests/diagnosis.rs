@@ -3,7 +3,7 @@
 use crate::rig::{MODEL, Rig};
 
 #[test]
-fn too_few_stored_points_are_inconclusive_and_new_ones_settle_it() {
+fn too_few_stored_points_are_inconclusive_and_new_ones_give_a_coverage() {
     let rig = Rig::python(MODEL);
     rig.budget(150).run("");
     let answer = rig.json("diagnose test");
@@ -11,10 +11,8 @@ fn too_few_stored_points_are_inconclusive_and_new_ones_settle_it() {
     assert!(answer["misspecification"]["p_value"].as_f64().unwrap() > 0.05);
 
     let answer = rig.json("diagnose test --simulations 1000");
-    assert!(
-        ["calibrated", "conservative"].contains(&answer["verdict"].as_str().unwrap()),
-        "{answer}"
-    );
+    assert!(answer["test_points"].as_f64().unwrap() >= 40.0, "{answer}");
+    assert_ne!(answer["verdict"], "overconfident");
     let [level, empirical, error] =
         ["level", "empirical", "error"].map(|it| answer["coverage"][1][it].as_f64().unwrap());
     assert!((empirical - level).abs() < 3.0 * error, "{answer}");

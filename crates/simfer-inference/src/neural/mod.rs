@@ -18,9 +18,11 @@ mod hull;
 mod inputs;
 mod model;
 mod noise;
+mod passage;
 mod posterior;
 mod question;
 mod relevance;
+mod reweighting;
 mod settings;
 mod structure;
 

@@ -1,26 +1,18 @@
 //! From a model to a posterior: by weighting its draws, or by sampling under its likelihood.
 
-use rayon::prelude::*;
 use simfer_core::inference::InferenceError;
 use simfer_core::posterior::Posterior;
-use simfer_core::prior::{Prior, Translation};
 use simfer_core::proposal::Proposal;
-use simfer_numerics::{Matrix, Mixture, weighted};
+use simfer_numerics::{Matrix, Mixture};
 
 use super::model::Model;
+use super::passage::Passage;
 use super::question::Question;
 use super::settings::{Effort, Kind};
-use crate::points::Points;
 use crate::refusals::refusal;
 use crate::widening::inflate;
 use crate::{density, rounds, support, warnings};
 
-/// Draws are made in parts of this size, each with a generator of its own.
-const PART: usize = 2500;
-/// The most parts that are drawn, however few of their draws count.
-const MAX_PARTS: usize = 64;
-/// With fewer draws within the prior, there is no posterior.
-const MIN_INSIDE: usize = 100;
 /// The greatest share of a new question's posterior that may lie beyond all simulations.
 const MAX_BEYOND: f64 = 0.02;
 
@@ -28,7 +20,7 @@ const MAX_BEYOND: f64 = 0.02;
 fn n_draws(model: &Model, effort: Effort) -> usize {
     match effort {
         Effort::Sketch => 1000,
-        Effort::Final => (4 * model.n_examples).max(PART),
+        Effort::Final => (4 * model.n_examples).max(2500),
     }
 }
 
@@ -70,12 +62,9 @@ impl Question<'_> {
         let (kind, prior) = (model.kind(), &self.problem.prior);
         let n_simulations = self.sample(kind)?.n_simulations() as u64;
         let (features, counts) = model.features_of_trials(&self.data());
+        let n_wanted = n_draws(model, effort).min(self.problem.max_draws);
         if kind == Kind::Posterior {
-            let (points, weights) = self.weighted_draws(
-                model,
-                features.row(0),
-                n_draws(model, effort).min(self.problem.max_draws),
-            )?;
+            let (points, weights) = self.weighted_draws(model, features.row(0), n_wanted)?;
             return Ok(Posterior {
                 weights,
                 ..points.into_posterior(kind.name(), prior, n_simulations)
@@ -93,69 +82,11 @@ impl Question<'_> {
             }
             logs
         };
-        let (points, convergence) = density::sample(
-            self.problem,
-            &self.start(),
-            n_draws(model, effort).min(self.problem.max_draws),
-            &log_likelihood,
-        )
-        .ok_or_else(|| refusal("none of the prior lies where they were made"))?;
+        let (points, convergence) =
+            density::sample(self.problem, &self.start(), n_wanted, &log_likelihood)
+                .ok_or_else(|| refusal("none of the prior lies where they were made"))?;
         let posterior = points.into_posterior(kind.name(), prior, n_simulations);
         Ok(Posterior { convergence: Some(convergence), ..posterior })
-    }
-
-    /// The network has learned a posterior whose prior is the mixture of all proposals. Weights of the
-    /// true prior over that mixture put this right.
-    fn weighted_draws(
-        &self,
-        model: &Model,
-        features: &[f64],
-        n_wanted: usize,
-    ) -> Result<(Points, Vec<f64>), InferenceError> {
-        let (home, sample) = (self.dataset.prior(), self.weighted_sample()?);
-        let outward = Passage::new(home, &self.problem.prior);
-        let is_aimed = !sample.is_from_priors();
-        let draw = |part: usize| {
-            let generator = &mut self.problem.seed.generator("draws", part as u64);
-            let latents = model.draw(features, PART, generator).expect("it is a posterior");
-            let own = Points::within(home, &latents).0;
-            // Weights magnify the tails, so there only what the networks agree on should count.
-            let agreements = is_aimed.then(|| model.log_agreements(features, &own.latents));
-            let corrections =
-                [agreements.flatten(), model.log_class_weights(features, &own.parameters)];
-            let (points, rows) = outward.carry(own);
-            let mut logs = sample.log_weights(&points.latents);
-            for correction in corrections.into_iter().flatten() {
-                logs.iter_mut().zip(&rows).for_each(|(log, &row)| *log += correction[row]);
-            }
-            (points, logs)
-        };
-        let (mut points, mut logs) =
-            (Points::within(home, &Matrix::zeros(0, home.n_latents())).0, Vec::new());
-        let (mut n_parts, mut n_needed) = (0, n_wanted.div_ceil(PART));
-        while n_parts < n_needed {
-            let parts: Vec<_> = (n_parts..n_needed).into_par_iter().map(draw).collect();
-            for (more, more_logs) in parts {
-                points.latents.append(&more.latents);
-                points.parameters.append(&more.parameters);
-                logs.extend(more_logs);
-            }
-            let n_effective = weighted::effective_size(&capped(&logs));
-            let lack = 0.9 * n_wanted as f64 / n_effective.max(1.0);
-            (n_parts, n_needed) =
-                (n_needed, MAX_PARTS.min((lack * n_needed as f64).ceil() as usize));
-        }
-        if logs.len() < MIN_INSIDE.min(n_wanted) {
-            let leaked = 100.0 * (1.0 - logs.len() as f64 / (n_parts * PART) as f64);
-            return Err(InferenceError::Unsupported {
-                reason: format!(
-                    "{leaked:.3}% of what `npe` draws for these data lies outside the prior"
-                ),
-                help: "check the data against the prior and its constraints, or use `--method nle`"
-                    .into(),
-            });
-        }
-        Ok((points, capped(&logs)))
     }
 
     /// Where the sampler sets out from: the latest proposal, which has a share of the prior.
@@ -189,13 +120,6 @@ impl Question<'_> {
     }
 }
 
-/// Weights from their logs. A network's furthest tails are guesswork, so none exceeds what one draw in
-/// a hundred has.
-fn capped(logs: &[f64]) -> Vec<f64> {
-    let [cap] = weighted::quantiles(logs, &weighted::equal(logs.len()), [0.99]);
-    weighted::from_logs(&Vec::from_iter(logs.iter().map(|log| log.min(cap))))
-}
-
 /// The power of the likelihood of many trials. A network's error is the same in each of them, so it
 /// does not average out. That of a regression on the parameters is worth as much as the noise of
 /// (examples ÷ coefficients) trials, and a network's is taken to be a few times that.
@@ -203,32 +127,4 @@ fn tempering(model: &Model, n_trials: usize, n_parameters: usize) -> f64 {
     const EXCESS: f64 = 4.0;
     let error = EXCESS * (n_parameters + 1) as f64 / model.n_examples as f64;
     (1.0 + (n_trials - 1) as f64 * error).recip()
-}
-
-/// Carries points from one prior to another, and drops those that lie outside it.
-pub(crate) struct Passage(Option<Translation>, usize);
-
-impl Passage {
-    pub fn new(from: &Prior, to: &Prior) -> Self {
-        let translate = || Translation::new(from, to).expect("a sample has been read under both");
-        Self((!from.is_same_as(to)).then(translate), to.n_latents())
-    }
-
-    /// The parameters that are kept, and their rows.
-    pub fn parameters(&self, parameters: &Matrix) -> (Matrix, Vec<usize>) {
-        let latents = Matrix::zeros(parameters.n_rows(), self.1);
-        let (points, rows) = self.carry(Points { latents, parameters: parameters.clone() });
-        (points.parameters, rows)
-    }
-
-    fn carry(&self, old: Points) -> (Points, Vec<usize>) {
-        let mut rows = Vec::from_iter(0..old.n_rows());
-        let Some(translation) = &self.0 else { return (old, rows) };
-        let mut new = old.clone();
-        rows.retain(|&i| {
-            let into = (new.parameters.row_mut(i), new.latents.row_mut(i));
-            translation.apply((old.parameters.row(i), old.latents.row(i)), into)
-        });
-        (new.select(&rows), rows)
-    }
 }

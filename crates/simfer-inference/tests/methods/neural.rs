@@ -155,6 +155,16 @@ fn stored_networks_answer_other_data_and_another_prior_without_training() {
     }
 }
 
+/// Under a hundredth of the draws carry nearly all of the weight.
+#[test]
+fn a_narrow_prior_in_the_posterior_s_tail_keeps_its_weights() {
+    let (model, _) = conjugate_normal(1.0);
+    let prior = Prior::from_toml("mu = { dist = 'normal', mean = -0.2, sd = 0.02 }", &[]).unwrap();
+    let posterior =
+        from_prior(&model, 3000).read_by("npe").query(&Model { prior, ..model }).unwrap();
+    assert_matches(&posterior, &[Moments { mean: -496.0 / 2504.0, sd: 2504.0_f64.sqrt().recip() }]);
+}
+
 #[test]
 fn independent_trials_multiply_their_likelihoods() {
     let campaign = from_prior(&conjugate_normal(0.0).0, 6000);
