@@ -80,7 +80,7 @@ def simulate(beta, gamma, rng):
         binomial(INFECTIONS[t], s, 1.0 - (-beta * f64::from(i) / 100.0).exp())
     });
     let gamma = moments(1.0, &|gamma, t, _, i| binomial(RECOVERIES[t], i, gamma));
-    let answer = rig.run("");
+    let answer = rig.run("--set strategy.method=smc");
     assert_posterior(&answer, 0, beta.0, beta.1);
     assert_posterior(&answer, 1, gamma.0, gamma.1);
 }

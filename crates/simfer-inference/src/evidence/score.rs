@@ -11,10 +11,10 @@ use super::table::Table;
 use super::terms::with_products;
 
 const N_PASSES: usize = 8;
-/// The fit keeps this share of the simulations, the nearest, but this many for each number that it
+/// The fit keeps this share of the simulations, the nearest, within these bounds for each number that it
 /// estimates of one summary.
 const NEAR_SHARE: f64 = 0.5;
-const ROWS_PER_NUMBER: usize = 10;
+const ROWS_PER_NUMBER: [usize; 2] = [10, 100];
 /// No move of the expansion point is longer, in standard deviations of the simulations that it rests on.
 const MAX_MOVE: f64 = 1.5;
 /// No simulation counts for more than one at the expansion point by over this logarithm.
@@ -44,8 +44,8 @@ impl Score {
         if table.n_rows() < 2 * n_numbers + 10 || points.n_columns() == 0 {
             return None;
         }
-        let n_near =
-            ((NEAR_SHARE * table.n_rows() as f64) as usize).max(ROWS_PER_NUMBER * n_numbers);
+        let n_near = ((NEAR_SHARE * table.n_rows() as f64) as usize)
+            .clamp(ROWS_PER_NUMBER[0] * n_numbers, ROWS_PER_NUMBER[1] * n_numbers);
         let mut centre = vec![0.0; points.n_columns()];
         let fit_at = |centre: &[f64]| {
             let offsets = points.centred(centre);
