@@ -46,7 +46,6 @@ fn with_width(campaign: &Campaign, factor: f64) -> Diagnosis {
     diagnosis_of(campaign, move |data, rng| 0.8 * data + factor * 0.2_f64.sqrt() * noise(rng))
 }
 
-/// The proposals are narrow, so without weights the exact posterior would seem conservative.
 #[test]
 fn an_exact_posterior_passes_and_one_at_seven_tenths_of_its_width_does_not() {
     let mut counts = [[0; 4]; 2];
@@ -63,6 +62,23 @@ fn an_exact_posterior_passes_and_one_at_seven_tenths_of_its_width_does_not() {
         exact <= 10 && shrunk >= 90 && counts[0][Verdict::Calibrated as usize] >= 85,
         "{counts:?}"
     );
+}
+
+/// At the edge of the proposals, unweighted truths would lie mostly on the side of their centre.
+#[test]
+fn test_points_are_weighted_to_stand_for_the_prior() {
+    let model = Model::new(STANDARD_PRIOR, &[0.0], |p, rng| vec![p[0] + 0.1 * noise(rng)]);
+    let draw =
+        |data: f64, rng: &mut simfer_core::seed::Generator| (data + 0.1005 * noise(rng)) / 1.01;
+    let mut below = 0.0;
+    for seed in 1..=10 {
+        let campaign = model.campaign("smc", 8000).seed(seed).run();
+        let sets = (&campaign.dataset_for(&[0.33]) as &dyn Dataset, None);
+        let found =
+            diagnose(&campaign.problem, sets, &|it| Ok(Box::new(Formula(it, draw)))).unwrap();
+        below += found.ranks[0].histogram[..5].iter().sum::<f64>() / 10.0;
+    }
+    assert!((below - 0.5).abs() < 0.06, "{below}");
 }
 
 #[test]

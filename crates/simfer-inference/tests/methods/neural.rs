@@ -17,15 +17,19 @@ fn from_prior(model: &Model, budget: u64) -> Campaign {
     model.campaign("rejection", budget).run()
 }
 
-/// Uncorrected, the proposals would count the data twice and give ×0.8 of the width.
+/// Uncorrected, the proposals would pull the posterior for other data towards their own.
 #[test]
 fn an_smc_campaign_is_read_with_its_proposals_corrected_for() {
     let (model, exact) = linear();
-    let campaign = model.campaign("smc", 5000).option("quantile", 0.3).run();
+    let campaign = model.campaign("smc", 5000).run();
+    let shifted = [Moments { mean: 2.7, ..exact[0] }, exact[1], exact[2]];
     for method in NEURAL {
-        let posterior = campaign.read_by(method).posterior();
-        assert_eq!(posterior.method, method);
-        assert_within(&posterior, &exact, 0.2, 0.92..1.2);
+        let campaign = campaign.read_by(method);
+        for (data, exact) in [([2.0, 1.0, 3.0], exact), ([2.7, 1.7, 3.0], shifted)] {
+            let posterior = campaign.ask(campaign.problem.clone(), &data).unwrap();
+            assert_eq!(posterior.method, method);
+            assert_matches(&posterior, &exact);
+        }
     }
 }
 
