@@ -11,6 +11,8 @@ use crate::seed::{CampaignSeed, Generator};
 
 /// A draw that is shaken out of the support this often stays at its particle.
 const MAX_TRIES: usize = 10;
+/// In up to this many dimensions, shaking every state of a chain would blur more than it mends.
+const MAX_UNSHAKEN: usize = 5;
 
 impl Posterior {
     /// `n` equally weighted draws in shuffled order, as row-major stored numbers.
@@ -41,7 +43,10 @@ impl Posterior {
         let mut seen = HashSet::new();
         let bits = |row: usize| Vec::from_iter(latents.row(row).iter().map(|it| it.to_bits()));
         let draws = rows.iter().zip(draws.chunks_mut(self.particles.n_columns()));
-        let repeats = Vec::from_iter(draws.filter(|(row, _)| !seen.insert(bits(**row))));
+        // In many dimensions, a chain's local steps leave states that all but repeat each other.
+        let has_near_copies = self.convergence.is_some() && latents.n_columns() > MAX_UNSHAKEN;
+        let is_repeat = |(row, _): &(&usize, _)| has_near_copies || !seen.insert(bits(**row));
+        let repeats = Vec::from_iter(draws.filter(is_repeat));
         if repeats.is_empty() {
             return;
         }
