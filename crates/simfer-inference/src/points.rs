@@ -2,7 +2,7 @@
 
 use simfer_core::posterior::Posterior;
 use simfer_core::prior::Prior;
-use simfer_numerics::{Matrix, weighted};
+use simfer_numerics::Matrix;
 
 /// Both tables have a row for each point.
 #[derive(Clone)]
@@ -30,17 +30,8 @@ impl Points {
 
     /// A posterior of equally weighted draws.
     pub fn into_posterior(self, method: &str, prior: &Prior, n_simulations: u64) -> Posterior {
-        Posterior {
-            method: method.into(),
-            reason: None,
-            n_simulations,
-            warnings: Vec::new(),
-            prior: prior.clone(),
-            weights: weighted::equal(self.n_rows()),
-            particles: self.parameters,
-            latents: Some(self.latents),
-            tolerance: None,
-            convergence: None,
-        }
+        let even = vec![0.0; self.n_rows()];
+        let draws = Posterior::weighted(method, prior, self.parameters, &even);
+        Posterior { n_simulations, latents: Some(self.latents), ..draws }
     }
 }

@@ -6,11 +6,15 @@ use simfer_core::posterior::Posterior;
 use simfer_core::proposal::Proposal;
 use simfer_numerics::Matrix;
 
-use crate::Problem;
 use crate::points::Points;
+use crate::{Problem, SettingsError};
 
 pub(crate) fn unsupported(reason: impl Into<String>, help: impl Into<String>) -> InferenceError {
     InferenceError::Unsupported { reason: reason.into(), help: help.into() }
+}
+
+pub(crate) fn wrong_setting(error: SettingsError) -> InferenceError {
+    unsupported(error.message, error.help)
 }
 
 /// The posterior of `smc`, marked as standing in for that of `method`, for `reason`.

@@ -33,7 +33,7 @@ pub(crate) const METHOD: Method = Method {
     estimator: |problem| Ok(Box::new(Smc::new(problem)?.abc)),
 };
 
-const DEFAULT_STAGES: u64 = 9;
+pub(crate) const DEFAULT_STAGES: u64 = 9;
 const MIN_DEFAULT_STAGE_SIZE: u64 = 100;
 /// The powers and shares for [`widen`]. The wider copy finds tails that the posterior so far lacks.
 pub(crate) const WIDENINGS: [(f64, f64); 2] = [(4.0, 0.7), (25.0, 0.2)];

@@ -136,12 +136,10 @@ impl Chooser<'_> {
         if pool.is_outside() {
             return Particles::of(table, &self.nearest(&plain));
         }
-        let learned = View::learned(
-            (table, &self.reserve),
-            &plain.features,
-            &pool.reader.observed(),
-            self.effort,
-        );
+        let known = (table, &self.reserve);
+        let mut learned =
+            View::learned(known, &plain.features, &pool.reader.observed(), self.effort);
+        learned.extend(View::of_noise_size(known, &plain.features));
         let ladder = |view| self.ladder(view, self.abc.kernel.unwrap_or(Kernel::Smooth));
         let mut ladders: Vec<_> = learned.iter().chain([&plain]).map(ladder).collect();
         ladders.push(Vec::from_iter(matches.filter(|it| it.n_effective >= MIN_EFFECTIVE)));

@@ -5,9 +5,9 @@ use simfer_numerics::{Matrix, weighted};
 use super::Effort;
 use super::reserve::Reserve;
 use crate::evidence::compression::Learned;
-use crate::evidence::norms;
 use crate::evidence::scaling::Scaling;
 use crate::evidence::table::Table;
+use crate::evidence::{noise_size, norms};
 
 /// Some rows of a table, each with a distance from the data and features that are zero at the data.
 pub(super) struct View {
@@ -77,6 +77,18 @@ impl View {
             views.push(Self::euclidean(rows.clone(), learned.held_out.clone()));
         }
         views
+    }
+
+    /// A view of the half whose noise is most like the data's in size, if the parameters set that size.
+    pub fn of_noise_size((table, reserve): (&Table, &Reserve), scaled: &Matrix) -> Option<Self> {
+        let all = Vec::from_iter(0..table.n_rows());
+        let features = noise_size::features(scaled, &table.latents, &reserve.free(&all))?;
+        let gaps = Vec::from_iter(features.rows().map(|row| row[row.len() - 1].abs()));
+        let [limit] = weighted::quantiles(&gaps, &weighted::equal(gaps.len()), [0.5]);
+        let rows = Vec::from_iter(all.into_iter().filter(|&row| gaps[row] <= limit));
+        let (features, latents) = (features.select(&rows), table.latents.select(&rows));
+        let (learned, _) = Learned::linear_from(&features, &latents, &reserve.free(&rows))?;
+        Some(Self::euclidean(rows, learned.held_out))
     }
 
     /// The distance of the `n_nearest`th simulation.

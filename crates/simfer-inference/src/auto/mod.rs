@@ -1,8 +1,9 @@
 //! The default method, which chooses where to simulate and how to read the results.
 //!
-//! It simulates in the stages of [`crate::smc`], each aimed by a quick network unless the summaries are
-//! few enough for ABC to do as well. It keeps ABC's answer where that is all but exact. Otherwise it
-//! trains the neural estimators that suit the problem, and [`pool`]s them.
+//! It simulates in the stages of [`crate::smc`]. On a small budget, the surrogate of [`crate::bolfi`] aims
+//! them and gives the answer. On a larger one, a quick network aims them unless the summaries are few
+//! enough for ABC to do as well, and the neural estimators that suit the problem are trained and
+//! [`pool`]ed. Either way it keeps ABC's answer where that is all but exact.
 
 mod pool;
 
@@ -13,45 +14,67 @@ use simfer_core::data::Rows;
 use simfer_core::dataset::Dataset;
 use simfer_core::inference::{Estimator, InferenceError, Step, Strategy};
 use simfer_core::posterior::Posterior;
+use simfer_core::proposal::Proposal;
 use simfer_core::round::Round;
 
+use crate::bolfi::Bolfi;
 use crate::evidence::screen::MAX_SUMMARIES;
 use crate::neural::{Effort, Kind, Model, Question, Settings};
-use crate::smc::Smc;
-use crate::stages::Plan;
-use crate::{Method, Problem, SettingsError, bolfi, refusals};
+use crate::smc::{self, Smc};
+use crate::stages::{Plan, Stages};
+use crate::{Method, Problem, SettingsError};
 
 pub(crate) const METHOD: Method = Method {
     name: "auto",
-    keys: &[
-        "tolerance",
-        "quantile",
-        "distance",
-        "kernel",
-        "adjust",
-        "rounds",
-        "perturbation",
-        "draws",
-        "min_acceptance",
-        "epochs",
-    ],
+    keys: &KEYS,
     strategy: |problem| Ok(Box::new(Auto::new(problem)?)),
     estimator: |problem| Ok(Box::new(Auto::new(problem)?)),
 };
 
+/// Those of `smc`, and one more.
+const KEYS: [&str; smc::METHOD.keys.len() + 1] = {
+    let mut keys = ["epochs"; _];
+    keys.split_at_mut(smc::METHOD.keys.len()).0.copy_from_slice(smc::METHOD.keys);
+    keys
+};
+
 /// With up to this many summaries, some simulations come near the data in all of them.
 const FEW_SUMMARIES: usize = 3;
-/// With fewer simulations, ABC's regressions are surer than networks.
-const MIN_SIMULATIONS: u64 = 500;
+/// Fewer simulations cannot test a surrogate, or train networks.
+const MIN_FOR_SURROGATE: u64 = 50;
+const MIN_FOR_NETWORKS: u64 = 500;
+/// With more, networks do as well as a surrogate even on a smooth simulator.
+const MAX_FOR_SURROGATE: u64 = 2500;
+/// A stage that a surrogate aims is at least this large.
+const MIN_STAGE_SIZE: u64 = 20;
 
 struct Auto {
     smc: Smc,
     settings: Settings,
+    /// `None` if a key of `smc` is set.
+    bolfi: Option<Bolfi>,
 }
 
 impl Auto {
     fn new(problem: Problem) -> Result<Self, SettingsError> {
-        Ok(Self { settings: Settings::read(&problem)?, smc: Smc::new(problem)? })
+        let (settings, smc) = (Settings::read(&problem)?, Smc::new(problem.clone())?);
+        let mut auto = Self { settings, smc, bolfi: None };
+        if auto.key_of_smc().is_none() {
+            auto.bolfi = Some(Bolfi::new(problem.clone())?);
+        }
+        let asked = &problem.settings;
+        if let Some(bolfi) = auto.aiming().filter(|_| !asked.options.contains_key("rounds")) {
+            // The first stage, twice as large, stands in for the surrogate's first design.
+            let size = MIN_STAGE_SIZE.max(bolfi.n_initial / 2).max(asked.parallel.unwrap_or(0));
+            let n_stages = (asked.simulations / size).saturating_sub(1);
+            auto.smc.stages = Stages::new(&problem, n_stages.clamp(1, smc::DEFAULT_STAGES));
+        }
+        Ok(auto)
+    }
+
+    /// The surrogate, if the budget is one on which it aims the stages.
+    fn aiming(&self) -> Option<&Bolfi> {
+        self.bolfi.as_ref().filter(|_| self.problem().settings.simulations < MIN_FOR_NETWORKS)
     }
 
     fn problem(&self) -> &Problem {
@@ -71,13 +94,32 @@ impl Auto {
         Ok(Posterior { reason: Some(reason), ..self.smc.abc.estimate(dataset)? })
     }
 
+    /// The surrogate's answer, unless ABC's is all but exact or is the only one.
+    fn by_surrogate(
+        &self,
+        bolfi: &Bolfi,
+        dataset: &dyn Dataset,
+    ) -> Result<Posterior, InferenceError> {
+        let by_abc = match self.smc.abc.read(dataset) {
+            Ok(exact @ Posterior { reason: Some(_), .. }) => return Ok(exact),
+            other => other,
+        };
+        let (posterior, reason) = match (bolfi.estimate(dataset), by_abc) {
+            (Err(InferenceError::Unsupported { .. }), Ok(by_abc)) => {
+                (by_abc, "no surrogate can be trusted here, and networks need more simulations")
+            }
+            (answer, _) => (answer?, "a surrogate makes the most of so few simulations"),
+        };
+        Ok(Posterior { reason: Some(reason.into()), ..posterior })
+    }
+
     /// Why no network is worth training, if none is.
     fn reason_for_abc(&self, question: &Question, n_simulations: u64) -> Option<String> {
         let is_crowded = n_simulations > Effort::Final.max_rows() as u64
             && question.n_summaries() <= FEW_SUMMARIES;
         match self.key_of_smc() {
             Some(key) => Some(format!("`{key}` is set")),
-            None if n_simulations < MIN_SIMULATIONS => {
+            None if n_simulations < MIN_FOR_NETWORKS => {
                 Some("the simulations are too few for networks".into())
             }
             None => is_crowded
@@ -97,8 +139,13 @@ impl Auto {
         Ok(Posterior { reason, ..posterior })
     }
 
-    /// The networks' pooled answer. `None` if they have none that can be trusted.
-    fn by_pool(&self, question: &Question) -> Result<Option<Posterior>, InferenceError> {
+    /// The pooled answer of the networks, and of a surrogate if one is given. `None` if the networks have
+    /// none that can be trusted.
+    fn by_pool(
+        &self,
+        question: &Question,
+        bolfi: Option<&Bolfi>,
+    ) -> Result<Option<Posterior>, InferenceError> {
         let kinds = [Kind::Posterior, question.likelihood_kind()?];
         let models: Result<Option<Vec<Arc<Model>>>, _> =
             kinds.into_par_iter().map(|kind| question.model(kind, Effort::Final)).collect();
@@ -108,7 +155,7 @@ impl Auto {
                 return Ok(None);
             }
         }
-        pool::pool(question, &models).map(Some)
+        pool::pool(question, &models, bolfi).map(Some)
     }
 }
 
@@ -122,6 +169,12 @@ impl Strategy for Auto {
     }
 
     fn propose(&self, dataset: &dyn Dataset) -> Result<Step, InferenceError> {
+        if let Some(bolfi) = self.aiming() {
+            return self.smc.stages.propose(dataset, || match bolfi.aim(dataset)? {
+                Some(mixture) => Ok(Plan::Draw(Proposal::Mixture(mixture))),
+                None => Ok(self.smc.aim(self.smc.abc.sketch(dataset)?.as_ref())),
+            });
+        }
         let question = Question::new(self.problem(), &self.settings, dataset);
         let suits_network =
             |it: &Question| (FEW_SUMMARIES + 1..=MAX_SUMMARIES).contains(&it.n_summaries());
@@ -151,14 +204,16 @@ impl Estimator for Auto {
             return self.by_one(&question, question.likelihood_kind()?, reason);
         }
         let n_readable = question.sample(Kind::Likelihood)?.n_simulations() as u64;
-        if n_readable < MIN_SIMULATIONS
-            && 2 * n_weighted < n_readable
-            && self.key_of_smc().is_none()
+        let is_designed = 2 * n_weighted < n_readable;
+        // A surrogate is fitted anew for each row of the data, which ABC does far sooner.
+        let is_affordable = n_readable >= MIN_FOR_SURROGATE
+            && self.problem().rows.is_none()
+            && question.reads_designs;
+        if let Some(bolfi) = &self.bolfi
+            && n_readable < MIN_FOR_NETWORKS
+            && (is_designed || is_affordable)
         {
-            let reason = "the simulations are few, and most were not drawn at random";
-            let surrogate = (bolfi::METHOD.estimator)(self.problem().clone())
-                .map_err(|error| refusals::unsupported(error.message, error.help))?;
-            return Ok(Posterior { reason: Some(reason.into()), ..surrogate.estimate(dataset)? });
+            return self.by_surrogate(bolfi, dataset);
         }
         if let Some(reason) = self
             .reason_for_abc(&question, n_readable)
@@ -181,7 +236,11 @@ impl Estimator for Auto {
             Ok(exact @ Posterior { reason: Some(_), .. }) => return Ok(exact),
             other => other,
         };
-        match self.by_pool(&question)? {
+        let rival = self
+            .bolfi
+            .as_ref()
+            .filter(|_| n_readable <= MAX_FOR_SURROGATE && question.reads_designs);
+        match self.by_pool(&question, rival)? {
             Some(posterior) => Ok(posterior),
             None => {
                 let reason = Some("too few simulations are like the data for networks".into());

@@ -1,41 +1,103 @@
-//! Pools neural estimators by their held-out scores near the data.
+//! Pools estimators by their held-out scores near the data.
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use simfer_core::inference::InferenceError;
+use simfer_core::inference::{Estimator, InferenceError};
 use simfer_core::posterior::Posterior;
 use simfer_numerics::{Matrix, weighted};
 
-use crate::neural::{Effort, Kind, Model, Question, contrast, stack};
+use crate::bolfi::{Bolfi, Rehearsal};
+use crate::neural::{Effort, Examples, Kind, Model, Question, contrast, stack};
 use crate::overconfidence::score;
 
 /// The most held-out simulations that take part.
 const MAX_TESTED: usize = 400;
+/// A surrogate is compared with networks on at least this many.
+const MIN_SHARED: usize = 30;
 
-/// The posterior of two models that have held out the same simulations.
+/// The posterior of two models that have held out the same simulations, and of a surrogate as far as it
+/// predicts those as well.
 pub(super) fn pool(
     question: &Question,
     models: &[Arc<Model>],
+    bolfi: Option<&Bolfi>,
 ) -> Result<Posterior, InferenceError> {
-    let (scores, kind) = (scores(question, models)?, |k: usize| models[k].kind().name());
-    let weights = weights(&scores);
-    let mut order = Vec::from_iter((0..models.len()).filter(|&k| weights[k] > 0.0));
-    order.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
-    let answer = |&k: &usize| Ok((weights[k], question.posterior(&models[k])?));
-    let parts: Result<Vec<_>, InferenceError> = order.par_iter().map(answer).collect();
-    let means = weighted::mean(&scores, &weighted::equal(scores.n_rows()));
-    let list =
-        |k: usize| format!("{} {:.2} (weight {:.0}%)", kind(k), means[k], 100.0 * weights[k]);
-    let reason = format!(
-        "on the {} held-out simulations nearest the data, the mean log scores were {}",
+    let examples = question.examples(Kind::Posterior, Effort::Final)?.expect("models were trained");
+    let tested = examples.select(&Vec::from_iter(0..examples.n_untrained().min(MAX_TESTED)));
+    let scores = scores(question, models, tested.clone())?;
+    let mut shares = weights(&scores);
+    let names = Vec::from_iter(models.iter().map(|it| it.kind().name()));
+    let mut reason = format!(
+        "on the {} held-out simulations nearest the data, {}",
         scores.n_rows(),
-        Vec::from_iter((0..models.len()).map(list)).join(" and ")
+        standing(&scores, &names, &shares)
     );
-    Ok(Posterior { reason: Some(reason), ..blend(parts?) })
+    let mut parts = Vec::new();
+    let duel = bolfi.map(|it| duel(question, (models, &shares), it, &tested)).transpose()?;
+    if let Some((bolfi, scores)) = bolfi.zip(duel.flatten())
+        && let sides = weights(&scores)
+        && sides[0] > 0.0
+        && let Ok(posterior) = bolfi.estimate(question.dataset)
+    {
+        let standing = standing(&scores, &[&posterior.method, "those networks"], &sides);
+        reason += &format!("; on {} near the posterior, {standing}", scores.n_rows());
+        shares.iter_mut().for_each(|share| *share *= sides[1]);
+        parts.push((sides[0], posterior));
+    }
+    let answers = models.par_iter().zip(shares).filter(|(_, share)| *share > 0.0);
+    let answers = answers.map(|(model, share)| Ok((share, question.posterior(model)?)));
+    parts.extend(answers.collect::<Result<Vec<_>, InferenceError>>()?);
+    parts.sort_by(|a, b| b.0.total_cmp(&a.0));
+    Ok(Posterior { reason: Some(reason), ..blend(parts) })
 }
 
-/// Stacked weights for two models, unless one is clearly behind. Its tails would still show in a pool.
+/// Each estimator's mean score and its weight, in words.
+fn standing(scores: &Matrix, names: &[&str], weights: &[f64]) -> String {
+    let means = weighted::mean(scores, &weighted::equal(scores.n_rows()));
+    let list =
+        |k: usize| format!("{} {:.2} (weight {:.0}%)", names[k], means[k], 100.0 * weights[k]);
+    format!("the mean log scores were {}", Vec::from_iter((0..names.len()).map(list)).join(" and "))
+}
+
+/// A row for each of the `tested` simulations that lies where the surrogate is fitted, with its score
+/// and that of the models in their shares. `None` if too few lie there.
+fn duel(
+    question: &Question,
+    (models, shares): (&[Arc<Model>], &[f64]),
+    bolfi: &Bolfi,
+    tested: &Examples,
+) -> Result<Option<Matrix>, InferenceError> {
+    let row_of = |latents: &[f64]| tested.points.latents.rows().position(|it| it == latents);
+    let rehearsal =
+        match Rehearsal::as_answered(bolfi, question.dataset, &|it| row_of(it).is_some()) {
+            Ok(rehearsal) if rehearsal.latents.n_rows() >= MIN_SHARED => rehearsal,
+            Err(error @ InferenceError::Dataset(_)) => return Err(error),
+            _ => return Ok(None),
+        };
+    let shared = tested.select(&Vec::from_iter(rehearsal.latents.rows().filter_map(row_of)));
+    let tables = chances(question, models, &shared)?;
+    let chance = |i: usize, side: usize| match side {
+        0 => weighted::from_logs(rehearsal.logs.row(i))[i],
+        _ => tables.iter().zip(shares).map(|(table, share)| share * table[i][i]).sum(),
+    };
+    Ok(Some(Matrix::from_fn(shared.n_rows(), 2, |i, side| score(chance(i, side), shared.n_rows()))))
+}
+
+/// For each model and each row of summaries, the chance that it gives to each of the points.
+fn chances(
+    question: &Question,
+    models: &[Arc<Model>],
+    tested: &Examples,
+) -> Result<Vec<Vec<Vec<f64>>>, InferenceError> {
+    let sample = question.sample(Kind::Posterior)?;
+    let of_model = |model: &Arc<Model>| {
+        Vec::from_iter(contrast::contrasts(model, tested, &sample).rows().map(weighted::from_logs))
+    };
+    Ok(models.par_iter().map(of_model).collect())
+}
+
+/// Stacked weights for two estimators, unless one is clearly behind. Its tails would still show in a pool.
 fn weights(scores: &Matrix) -> Vec<f64> {
     const CLEAR_LEAD: f64 = 1.5;
     let leads = Matrix::from_fn(scores.n_rows(), 1, |i, _| scores[(i, 0)] - scores[(i, 1)]);
@@ -48,16 +110,14 @@ fn weights(scores: &Matrix) -> Vec<f64> {
 }
 
 /// A row for each held-out simulation near the data, with each model's score.
-fn scores(question: &Question, models: &[Arc<Model>]) -> Result<Matrix, InferenceError> {
-    let examples = question.examples(Kind::Posterior, Effort::Final)?.expect("models were trained");
-    let n_tested = examples.n_untrained().min(MAX_TESTED);
-    let mut tested = examples.select(&Vec::from_iter(0..n_tested));
+fn scores(
+    question: &Question,
+    models: &[Arc<Model>],
+    mut tested: Examples,
+) -> Result<Matrix, InferenceError> {
+    let n_tested = tested.n_rows();
     tested.summaries.append(&question.data().select(&[0]));
-    let sample = question.sample(Kind::Posterior)?;
-    let chances = |model: &Arc<Model>| {
-        Vec::from_iter(contrast::contrasts(model, &tested, &sample).rows().map(weighted::from_logs))
-    };
-    let tables: Vec<_> = models.par_iter().map(chances).collect();
+    let tables = chances(question, models, &tested)?;
 
     // Nearness is the overlap of two posteriors, so it rests on the summaries alone.
     let roots = |i: usize| {

@@ -102,8 +102,13 @@ pub(super) fn choose(
     Some(candidates.select(&chosen))
 }
 
+/// The powers of the likelihood that candidates follow, from zero up, and their shares.
+pub(super) fn powers(waves: &Waves) -> [(f64, f64); 4] {
+    if waves.is_local() { LOCAL_POWERS } else { POWERS }
+}
+
 /// About `n_wanted` different points in random order, and the power that each was drawn at.
-fn candidates(
+pub(super) fn candidates(
     bolfi: &Bolfi,
     evidence: &Evidence,
     waves: &Waves,
@@ -127,8 +132,7 @@ fn candidates(
     let cover = waves.cover(evidence);
     let mut sampler = Sampler::new(&cover, &target, n_wanted, generator)?;
     let mut drawn: Vec<(Vec<f64>, f64)> = Vec::new();
-    let powers = if waves.is_local() { LOCAL_POWERS } else { POWERS };
-    for (power, share) in powers {
+    for (power, share) in powers(waves) {
         sampler.anneal(power, generator);
         let points = match power {
             // These go anywhere, in case a wave has ruled out too much.

@@ -40,7 +40,7 @@ impl Estimator for Bolfi {
             return self.non_answer(dataset, is_new_question);
         };
         let (near, depth) = waves.near(self);
-        let rehearsal = Rehearsal::new(self, &evidence, &waves);
+        let rehearsal = Rehearsal::new(self, &evidence, &waves, &|_| true);
         let factor = rehearsal.map_or(1.0, |it| Lineup::new(&it.logs).likely_widening());
         let power = (factor * waves.last.caution()).powi(-2);
         let beliefs = waves.beliefs(&evidence.failures);
@@ -140,8 +140,8 @@ fn judge(
     }
     let n_needed = 20 + 10 * evidence.inputs.n_columns() + 2 * evidence.outputs.n_columns();
     let is_unsure = error > UNSURE_ERROR || evidence.inputs.n_rows() < n_needed;
-    let unsure = "The surrogate rests on few simulations near the posterior, so that is wider and \
-                  rougher than it need be. Raise `strategy.simulations`.";
+    let unsure = "The surrogate rests on few simulations near the posterior, so that may be off \
+                  centre, and is wider to allow for it. More simulations there would sharpen it.";
     let warnings = [is_misfit.then_some(warnings::FAR_OUTSIDE), is_unsure.then_some(unsure)];
     Ok(warnings.into_iter().flatten().map(String::from).collect())
 }

@@ -6,6 +6,7 @@
 //! regions, in [`waves`]; and the chance of [`success`] is learned too.
 
 mod acquisition;
+mod aim;
 mod emulator;
 mod estimate;
 mod evidence;
@@ -27,7 +28,7 @@ use simfer_numerics::{Matrix, Mixture};
 
 use self::evidence::Evidence;
 pub(crate) use self::rehearsal::Rehearsal;
-use self::settings::Bolfi;
+pub(crate) use self::settings::Bolfi;
 use self::surrogate::Effort;
 use self::waves::Waves;
 use crate::points::Points;

@@ -10,11 +10,15 @@ use super::evidence::Evidence;
 use super::settings::{Bolfi, Subject};
 use super::surrogate::Effort;
 use super::waves::Waves;
-use crate::Problem;
 use crate::overconfidence::Lineup;
 use crate::refusals::unsupported;
 
 const MAX_TESTED: usize = 400;
+/// Each fold needs a few.
+const MIN_TESTED: usize = 8;
+
+/// Whether the simulation with this normal vector may take part.
+type Cast<'a> = &'a dyn Fn(&[f64]) -> bool;
 
 pub(crate) struct Rehearsal {
     /// The simulations' normal vectors.
@@ -27,11 +31,17 @@ pub(crate) struct Rehearsal {
 
 impl Rehearsal {
     /// `None` for a surrogate that knows only the observed data, or if a fit breaks down.
-    pub(super) fn new(bolfi: &Bolfi, evidence: &Evidence, waves: &Waves) -> Option<Self> {
-        if bolfi.subject != Subject::Summaries {
+    pub(super) fn new(
+        bolfi: &Bolfi,
+        evidence: &Evidence,
+        waves: &Waves,
+        cast: Cast,
+    ) -> Option<Self> {
+        let (mut near, _) = waves.near(bolfi);
+        near.retain(|&row| cast(evidence.latents.row(row)));
+        if bolfi.subject != Subject::Summaries || near.len() < MIN_TESTED {
             return None;
         }
-        let (mut near, _) = waves.near(bolfi);
         near.truncate(MAX_TESTED);
         let beliefs = waves.beliefs(&evidence.inputs.select(&near));
         Some(Self {
@@ -43,16 +53,19 @@ impl Rehearsal {
 
     /// One whose likelihoods are widened as the posterior's is. Each half of the simulations sets the
     /// widening for the other.
-    pub fn as_answered(problem: &Problem, dataset: &dyn Dataset) -> Result<Self, InferenceError> {
-        let bolfi = Bolfi::new(problem.clone()).map_err(|it| unsupported(it.message, it.help))?;
-        let lacking = |reason| unsupported(reason, "add `--simulations 1000`");
+    pub fn as_answered(
+        bolfi: &Bolfi,
+        dataset: &dyn Dataset,
+        cast: Cast,
+    ) -> Result<Self, InferenceError> {
+        let lacking = |reason| unsupported(reason, "add `--simulations 300`");
         if bolfi.subject != Subject::Summaries {
             return Err(lacking("this surrogate is one of the distance from the observed data"));
         }
-        let evidence = Evidence::read(&bolfi, dataset, &Effort::FINAL)?;
+        let evidence = Evidence::read(bolfi, dataset, &Effort::FINAL)?;
         let fitted = evidence.and_then(|evidence| {
-            let waves = Waves::fit(&bolfi, &evidence, &[], &Effort::FINAL)?;
-            Some((Self::new(&bolfi, &evidence, &waves)?, waves.last.caution()))
+            let waves = Waves::fit(bolfi, &evidence, &[], &Effort::FINAL)?;
+            Some((Self::new(bolfi, &evidence, &waves, cast)?, waves.last.caution()))
         });
         let (mut rehearsal, caution) =
             fitted.ok_or_else(|| lacking("too few simulations succeeded to hold any out"))?;

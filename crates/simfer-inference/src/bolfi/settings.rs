@@ -20,10 +20,10 @@ pub(super) enum Subject {
     Synthetic,
 }
 
-pub(super) struct Bolfi {
+pub(crate) struct Bolfi {
     pub problem: Problem,
-    pub subject: Subject,
-    pub acquisition: Acquisition,
+    pub(super) subject: Subject,
+    pub(super) acquisition: Acquisition,
     pub shape: Shape,
     /// The points of the space-filling design, and the simulations at every point.
     pub n_initial: u64,

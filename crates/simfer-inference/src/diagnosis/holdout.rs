@@ -15,6 +15,8 @@ use crate::{Problem, abc, mcmc, neural, refusals, synthetic};
 /// The share of the simulations that is held out, and the most that are.
 const SHARE: f64 = 0.2;
 const MAX_HELD_OUT: f64 = 8000.0;
+/// A share of fewer gives too few test points.
+pub(super) const MIN_SIMULATIONS: u64 = 1000;
 /// That of a pilot, on which the answer hardly rests.
 const PILOT_SHARE: f64 = 0.5;
 

@@ -23,12 +23,14 @@ pub use self::misspecification::{Misspecification, misspecification};
 pub use self::ranks::Coverage;
 use self::ranks::Ranks;
 use self::trials::Trial;
-use crate::bolfi::{self, Rehearsal};
+use crate::bolfi::{self, Bolfi, Rehearsal};
 use crate::widening::widen;
 use crate::{Errand, Problem, SettingsError, refusals, smc};
 
 /// With fewer effective test points, a posterior at 0.7 of its width would often pass.
 const MIN_TESTS: f64 = 40.0;
+/// About this many new simulations give that many.
+const MIN_FRESH: u64 = 300;
 /// The chance of calling right posteriors overconfident: jointly, and again in some parameter.
 const RISK: f64 = 0.025;
 /// A smaller p-value of the local test, or of the model's, is a finding.
@@ -122,8 +124,10 @@ pub fn diagnose(
         misspecification,
     };
     let is_designed = dataset.rounds().iter().any(|round| round.proposal.is_none());
-    let tested = if diagnosis.method == bolfi::METHOD.name && is_designed && fresh.is_none() {
-        let rehearsal = Rehearsal::as_answered(&problem, dataset);
+    let needs_all = is_designed || dataset.n_simulations() < holdout::MIN_SIMULATIONS;
+    let tested = if diagnosis.method == bolfi::METHOD.name && needs_all && fresh.is_none() {
+        let bolfi = Bolfi::new(problem.clone()).map_err(refusals::wrong_setting)?;
+        let rehearsal = Rehearsal::as_answered(&bolfi, dataset, &|_| true);
         rehearsal.map(|it| (diagnosis.method.clone(), design::trials(&it, problem.seed)))
     } else {
         holdout::trials(&problem, (dataset, fresh), make)
@@ -131,7 +135,7 @@ pub fn diagnose(
     match tested {
         Ok((method, trials)) => {
             diagnosis.method = method;
-            diagnosis.judge(&problem, &trials);
+            diagnosis.judge(&problem, &trials, fresh.map(|it| it.n_simulations()));
         }
         Err(InferenceError::Unsupported { reason, help }) => {
             diagnosis.advice.push(format!("Coverage was not tested, since {reason}: {help}."));
@@ -146,16 +150,24 @@ fn estimate(
     problem: Problem,
     dataset: &dyn Dataset,
 ) -> Result<Posterior, InferenceError> {
-    make(problem).map_err(|it| refusals::unsupported(it.message, it.help))?.estimate(dataset)
+    make(problem).map_err(refusals::wrong_setting)?.estimate(dataset)
 }
 
 impl Diagnosis {
-    fn judge(&mut self, problem: &Problem, trials: &[Trial]) {
+    fn judge(&mut self, problem: &Problem, trials: &[Trial], n_fresh: Option<u64>) {
         let weights = Vec::from_iter(trials.iter().map(|trial| trial.point.weight));
         self.test_points = weighted::effective_size(&weights);
         if self.test_points < MIN_TESTS {
+            let remedy = match n_fresh {
+                Some(n_fresh) => format!("Try `--simulations {}`", (3 * n_fresh).max(MIN_FRESH)),
+                None if problem.settings.simulations < MIN_FRESH => format!(
+                    "Raise `strategy.simulations` to {}, which also sharpens the posterior",
+                    2 * problem.settings.simulations.max(100)
+                ),
+                None => format!("Add some with `--simulations {MIN_FRESH}`"),
+            };
             self.advice.push(format!(
-                "The simulations near the data are worth {:.0} test points, and {MIN_TESTS} are needed. Add some with `--simulations 1000`.",
+                "The simulations near the data are worth {:.0} test points, and {MIN_TESTS} are needed. {remedy}.",
                 self.test_points
             ));
             return;

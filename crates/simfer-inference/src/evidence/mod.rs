@@ -4,6 +4,7 @@ pub(crate) mod blur;
 pub(crate) mod compression;
 pub(crate) mod directions;
 pub(crate) mod distance;
+pub(crate) mod noise_size;
 pub(crate) mod sample;
 pub(crate) mod scaling;
 pub(crate) mod score;

@@ -17,6 +17,7 @@ const MIN_SUCCESSES: usize = 150;
 const MAX_VALUES: usize = 1 << 25;
 
 /// Successes in shuffled order, and the parameters of failures.
+#[derive(Clone)]
 pub(crate) struct Examples {
     pub points: Points,
     pub summaries: Matrix,
