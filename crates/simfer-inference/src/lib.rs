@@ -51,7 +51,8 @@ pub use crate::bolfi::landscape::Landscape;
 pub use crate::compressed::Compressed;
 pub use crate::confidence::{Confidence, Frequentist, LEVELS, Profile, ProfilePoint};
 pub use crate::diagnosis::{
-    Coverage, Diagnosis, Misspecification, Verdict, diagnose, misspecification, test_errand,
+    Coverage, Diagnosis, MIN_FRESH, Misspecification, Verdict, diagnose, misspecification,
+    test_errand,
 };
 pub use crate::errand::Errand;
 pub use crate::import::{Doubt, judge_prior_draws};

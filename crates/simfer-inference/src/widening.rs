@@ -31,8 +31,7 @@ pub(crate) fn widen(posterior: &Mixture, widenings: &[(f64, f64)]) -> Mixture {
 }
 
 /// The posterior with each mode wider by a factor for each coordinate of the normal vector, up to the
-/// prior's width. A particle
-/// that this would carry out of the support stays where it is.
+/// prior's width. A particle that this would carry out of the support stays where it is.
 pub(crate) fn inflate(
     mut posterior: Posterior,
     factors: &[f64],
@@ -89,4 +88,32 @@ pub(crate) fn perturb(latents: &Matrix, weights: &[f64], generator: &mut Generat
     let prior =
         Component { weight: PRIOR_SHARE, gaussian: Gaussian::standard(latents.n_columns()) };
     Mixture { components: centres.into_iter().map(kernel).chain([prior]).collect() }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand_distr::StandardNormal;
+    use simfer_core::prior::Prior;
+    use simfer_core::seed::CampaignSeed;
+
+    use super::*;
+    use crate::points::Points;
+
+    #[test]
+    fn inflating_stops_at_the_prior_s_width_and_spares_a_settled_discrete_value() {
+        let parameters = "narrow = { dist = 'normal', mean = 0, sd = 1 }
+                          wide = { dist = 'normal', mean = 0, sd = 1 }
+                          count = { dist = 'integer', low = 1, high = 3 }";
+        let prior = Prior::from_toml(parameters, &[]).unwrap();
+        let generator = &mut CampaignSeed(1).generator("test", 0);
+        let latents = Matrix::from_fn(2000, 3, |_, j| match j {
+            2 => generator.random_range(-0.4..0.4),
+            _ => [0.1, 0.8][j] * generator.sample::<f64, _>(StandardNormal),
+        });
+        let posterior = Points::within(&prior, &latents).0.into_posterior("test", &prior, 0);
+        let Posterior { particles, weights, .. } = inflate(posterior, &[3.0; 3], generator);
+        let sds = weighted::sds(&particles, &weights);
+        assert!((sds[0] - 0.3).abs() < 0.02 && (sds[1] - 1.0).abs() < 0.05, "{sds:?}");
+        assert!(particles.rows().all(|point| point[2] == 2.0));
+    }
 }

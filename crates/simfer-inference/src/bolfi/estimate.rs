@@ -141,7 +141,7 @@ fn judge(
     let n_needed = 20 + 10 * evidence.inputs.n_columns() + 2 * evidence.outputs.n_columns();
     let is_unsure = error > UNSURE_ERROR || evidence.inputs.n_rows() < n_needed;
     let unsure = "The surrogate rests on few simulations near the posterior, so that may be off \
-                  centre, and is wider to allow for it. More simulations there would sharpen it.";
+                  centre, and is wider to allow for it. Raise `strategy.simulations`.";
     let warnings = [is_misfit.then_some(warnings::FAR_OUTSIDE), is_unsure.then_some(unsure)];
     Ok(warnings.into_iter().flatten().map(String::from).collect())
 }

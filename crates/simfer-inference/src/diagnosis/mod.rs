@@ -30,7 +30,9 @@ use crate::{Errand, Problem, SettingsError, refusals, smc};
 /// With fewer effective test points, a posterior at 0.7 of its width would often pass.
 const MIN_TESTS: f64 = 40.0;
 /// About this many new simulations give that many.
-const MIN_FRESH: u64 = 300;
+pub const MIN_FRESH: u64 = 300;
+/// Fewer test points still show a gross fault, down to this many.
+const MIN_FOR_ALARM: f64 = 15.0;
 /// The chance of calling right posteriors overconfident: jointly, and again in some parameter.
 const RISK: f64 = 0.025;
 /// A smaller p-value of the local test, or of the model's, is a finding.
@@ -153,24 +155,27 @@ fn estimate(
     make(problem).map_err(refusals::wrong_setting)?.estimate(dataset)
 }
 
+/// What to do about too few test points, after testing on `n_fresh` new simulations or on stored ones.
+fn shortage(problem: &Problem, n_points: f64, n_fresh: Option<u64>) -> String {
+    let n_wanted = n_fresh.map_or(MIN_FRESH, |n_fresh| MIN_FRESH.max(3 * n_fresh));
+    let mut remedy = format!("test on new ones with `--simulations {n_wanted}`");
+    if problem.settings.simulations < MIN_FRESH {
+        remedy = format!("raise `strategy.simulations`, which also sharpens it, or {remedy}");
+    }
+    format!(
+        "The simulations near the data are worth {n_points:.0} test points. {MIN_TESTS} are needed \
+         to call the posterior calibrated. For more, {remedy}."
+    )
+}
+
 impl Diagnosis {
     fn judge(&mut self, problem: &Problem, trials: &[Trial], n_fresh: Option<u64>) {
         let weights = Vec::from_iter(trials.iter().map(|trial| trial.point.weight));
         self.test_points = weighted::effective_size(&weights);
-        if self.test_points < MIN_TESTS {
-            let remedy = match n_fresh {
-                Some(n_fresh) => format!("Try `--simulations {}`", (3 * n_fresh).max(MIN_FRESH)),
-                None if problem.settings.simulations < MIN_FRESH => format!(
-                    "Raise `strategy.simulations` to {}, which also sharpens the posterior",
-                    2 * problem.settings.simulations.max(100)
-                ),
-                None => format!("Add some with `--simulations {MIN_FRESH}`"),
-            };
-            self.advice.push(format!(
-                "The simulations near the data are worth {:.0} test points, and {MIN_TESTS} are needed. {remedy}.",
-                self.test_points
-            ));
-            return;
+        let shortage =
+            (self.test_points < MIN_TESTS).then(|| shortage(problem, self.test_points, n_fresh));
+        if self.test_points < MIN_FOR_ALARM {
+            return self.advice.extend(shortage);
         }
         let (prior, generator) = (&problem.prior, &mut problem.seed.generator("ranks", 0));
         let joint = Ranks::by_density(trials, generator);
@@ -197,8 +202,10 @@ impl Diagnosis {
         {
             (
                 Verdict::Overconfident,
-                "Its intervals are too narrow: do not quote them. Raise `strategy.simulations`, or test another `--method`.",
+                "Its intervals seem too narrow: do not quote them yet. Up to one right posterior in twenty gets this verdict, and `--simulations 1000` tests it again on new points. If that agrees, raise `strategy.simulations`, or try another `--method`.",
             )
+        } else if let Some(shortage) = &shortage {
+            (Verdict::Inconclusive, &**shortage)
         } else if joint.excess() < -limit {
             (
                 Verdict::Conservative,
@@ -207,7 +214,7 @@ impl Diagnosis {
         } else if local_p_value < SMALL_P {
             (
                 Verdict::Inconclusive,
-                "It covers on average, but a classifier finds it wrong at these data. Test another `--method`.",
+                "It covers on average, but a classifier doubts it at these data. Test again on new points with `--simulations 1000`, or try another `--method`.",
             )
         } else {
             (

@@ -287,3 +287,17 @@ fn read(
     };
     rounds.map(block).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steps_lead_away_from_zero_and_below_under_a_prior_that_is_mostly_positive() {
+        let prior = Prior::from_toml("x = { dist = 'normal', mean = 5, sd = 4.8 }", &[]).unwrap();
+        for point in [0.0, -1.0] {
+            let stencil = Stencil::new(&prior, &[Some(point)], 10_000, false).unwrap();
+            assert!((stencil.spreads[0] - 4.8).abs() < 0.3, "{:?}", stencil.spreads);
+        }
+    }
+}

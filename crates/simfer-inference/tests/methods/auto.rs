@@ -28,7 +28,7 @@ fn no_network_is_trained_where_abc_is_as_good() {
         &assert_chooses(model.campaign("auto", 3000), &["smc"], "normal likelihood"),
         &[exact],
     );
-    assert_chooses(model.campaign("auto", 300), &["smc"], "too few");
+    assert_chooses(model.campaign("auto", 40), &["smc"], "too few");
     assert_chooses(
         model.campaign("auto", 3000).option("tolerance", 0.1),
         &["smc"],
@@ -39,6 +39,33 @@ fn no_network_is_trained_where_abc_is_as_good() {
     });
     let exact = Moments::of_density(0.0, 1.0, f64::ln);
     assert_matches(&assert_chooses(coin.campaign("auto", 3000), &["smc"], "exactly"), &[exact]);
+}
+
+#[test]
+fn a_small_budget_goes_to_a_surrogate_and_other_estimators_can_still_read_it() {
+    let (model, exact) = linear();
+    let campaign = model.campaign("auto", 200).run();
+    let is_near = |point: &&[f64]| (0..3).all(|j| (point[j] - exact[j].mean).abs() < 3.0);
+    // The prior would put 5 there.
+    assert!(campaign.points().filter(is_near).count() > 50);
+    assert_covers(&campaign.read_by("smc").posterior(), &exact);
+    assert_within(&assert_chooses(campaign, &["bolfi"], "so few"), &exact, 0.3, 0.8..1.35);
+}
+
+#[test]
+fn a_surrogate_that_predicts_better_than_networks_takes_their_place() {
+    const N_SUMMARIES: usize = 40;
+    let model = Model::new(STANDARD_PRIOR, &[0.5; N_SUMMARIES], |p, rng| {
+        (0..N_SUMMARIES).map(|_| p[0] + 2.0 * noise(rng)).collect()
+    });
+    let campaign = model.campaign("auto", 550).option("rounds", 1).option("epochs", 2);
+    let exact = Moments { mean: 5.0 / 11.0, sd: 11.0_f64.sqrt().recip() };
+    assert_within(
+        &assert_chooses(campaign, &["bolfi"], "those networks"),
+        &[exact],
+        0.5,
+        0.8..1.35,
+    );
 }
 
 /// The spread has two modes, and hides in raw values.

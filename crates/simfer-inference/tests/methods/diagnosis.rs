@@ -92,6 +92,8 @@ fn a_wide_posterior_is_conservative_and_few_points_are_inconclusive() {
     assert!(wide.local_p_value.unwrap() < 0.02 && wide.tarp[3].empirical > 0.93, "{wide:?}");
     let few = with_width(&model.campaign("rejection", 150).run(), 1.0);
     assert!(few.verdict == Verdict::Inconclusive && few.advice[0].contains("--simulations"));
+    let gross = with_width(&model.campaign("rejection", 150).run(), 0.2);
+    assert!(gross.test_points < 40.0 && gross.verdict == Verdict::Overconfident, "{gross:?}");
 }
 
 #[test]

@@ -97,8 +97,8 @@ fn score_compression_finds_a_mean_and_a_spread_among_many_values() {
     assert_within(&campaign.run().posterior(), &exact, 0.3, 0.85..1.2);
 }
 
-#[test]
-fn scores_serve_abc_and_networks_on_a_scale_that_spans_four_decades() {
+/// Ten normal values whose sd has a prior over four decades, and their posterior.
+fn four_decades() -> (Model, [Moments; 2]) {
     let parameters = "mu = { dist = 'uniform', low = -5, high = 5 }
                       sigma = { dist = 'loguniform', low = 0.01, high = 100 }";
     let data = [0.5, -0.3, 0.1, 0.7, -0.6, 0.2, -0.4, 0.1, 0.3, -0.5];
@@ -109,6 +109,21 @@ fn scores_serve_abc_and_networks_on_a_scale_that_spans_four_decades() {
         Moments::of_density(-5.0, 5.0, |mu| -5.0 * (square + 10.0 * (mu - 0.01).powi(2)).ln()),
         Moments::of_density(0.01, 10.0, |sd| -10.0 * sd.ln() - 0.5 * square / sd / sd),
     ];
+    (model, exact)
+}
+
+#[test]
+fn abc_sees_the_size_of_the_noise_in_raw_values() {
+    let (model, exact) = four_decades();
+    for seed in 1..=3 {
+        let posterior = model.campaign("rejection", 6000).seed(seed).run().posterior();
+        assert_within(&posterior, &exact, 0.4, 0.8..1.5);
+    }
+}
+
+#[test]
+fn scores_serve_abc_and_networks_on_a_scale_that_spans_four_decades() {
+    let (model, exact) = four_decades();
     let mut campaign = model.campaign("rejection", 10_000).option("network", "mdn");
     campaign.problem.compression = Some(Compression::Score);
     let campaign = campaign.run();

@@ -3,11 +3,11 @@
 use serde::Serialize;
 use simfer_core::data::Rows;
 use simfer_core::dataset::Dataset;
-use simfer_inference::{Coverage, Diagnosis, diagnose, estimator, test_errand};
+use simfer_inference::{Coverage, Diagnosis, MIN_FRESH, diagnose, estimator, test_errand};
 use simfer_store::Store;
 
 use super::errand::{Unpacked, Workers};
-use crate::console::table;
+use crate::console::{note, table};
 use crate::context::{Context, find};
 use crate::error::Error;
 use crate::question::{Changes, Question, wrong_setting};
@@ -37,6 +37,11 @@ impl Diagnose {
     pub async fn execute(self, context: &Context) -> Result<(), Error> {
         let mut fresh = None;
         if let Some(n_simulations) = self.simulations {
+            if n_simulations < MIN_FRESH {
+                note(format!(
+                    "warning: it takes about {MIN_FRESH} new simulations to show that a posterior is calibrated"
+                ));
+            }
             let plan = context.read(async |store| {
                 let (question, networks) = self.question(store).await?;
                 let mut campaign = find(store, &self.name).await?.0.campaign;
@@ -118,11 +123,11 @@ fn render(name: &str, diagnosis: &Diagnosis) -> String {
         text += &format!("{}\n", table(&rows, 1));
     }
     let tests = [
-        ("It is right at these data, by a classifier test", diagnosis.local_p_value),
-        ("The model produces such data", diagnosis.misspecification.p_value),
+        ("Is it right at these data, by a classifier test?", diagnosis.local_p_value),
+        ("Does the model produce such data?", diagnosis.misspecification.p_value),
     ];
     for (question, p_value) in tests {
-        text.extend(p_value.map(|p_value| format!("{question}: p = {p_value:.3}\n")));
+        text.extend(p_value.map(|p_value| format!("{question} p = {p_value:.3}\n")));
     }
     diagnosis.advice.iter().fold(text, |text, advice| format!("{text}\n{advice}"))
 }

@@ -64,6 +64,7 @@ impl Predict {
         let plans =
             context.unless_interrupted(context.read(async |store| self.plans(store).await)).await?;
         let (mut predictions, mut models) = (Predictions::default(), Vec::new());
+        let mut shares = Vec::new();
         for Plan { parent, probability, points, networks } in plans {
             if let Some(networks) = networks {
                 networks.keep(context).await;
@@ -76,6 +77,7 @@ impl Predict {
                 );
                 context.read(async |store| predictions.add(store, name, errand).await).await?;
             }
+            shares.push(format!("{name} ({:.0}%)", 100.0 * probability));
             models.push(json!({ "name": name, "probability": probability, "simulations": n_simulations, "stored_as": stored_as }));
         }
         file.map(|file| predictions.write(file, self.names.len() > 1)).transpose()?;
@@ -95,8 +97,13 @@ impl Predict {
         context.answer(&answer, || {
             let failed =
                 if n_failed > 0 { format!("; {n_failed} more failed") } else { String::new() };
+            let over = if shares.len() > 1 {
+                format!(" of {}", shares.join(" and "))
+            } else {
+                String::new()
+            };
             let mut text = format!(
-                "Predictions from {}{failed}\n\n{}",
+                "Predictions from {}{over}{failed}\n\n{}",
                 count(n_ok, "simulation"),
                 band_table("output", &bands)
             );
