@@ -45,6 +45,8 @@ const MIN_FOR_SURROGATE: u64 = 50;
 const MIN_FOR_NETWORKS: u64 = 500;
 /// With more, networks do as well as a surrogate even on a smooth simulator.
 const MAX_FOR_SURROGATE: u64 = 2500;
+/// A smaller budget gains too little from stages to keep workers waiting.
+const MIN_FOR_STAGES: u64 = 100;
 /// A stage that a surrogate aims is at least this large.
 const MIN_STAGE_SIZE: u64 = 20;
 
@@ -63,7 +65,10 @@ impl Auto {
             auto.bolfi = Some(Bolfi::new(problem.clone())?);
         }
         let asked = &problem.settings;
-        if let Some(bolfi) = auto.aiming().filter(|_| !asked.options.contains_key("rounds")) {
+        if let Some(bolfi) = auto.aiming()
+            && asked.simulations >= MIN_FOR_STAGES
+            && !asked.options.contains_key("rounds")
+        {
             // The first stage, twice as large, stands in for the surrogate's first design.
             let size = MIN_STAGE_SIZE.max(bolfi.n_initial / 2).max(asked.parallel.unwrap_or(0));
             let n_stages = (asked.simulations / size).saturating_sub(1);
