@@ -1,5 +1,7 @@
 //! Simulations out as Parquet, and in from tables that other programs wrote.
 
+use simfer_core::data::Table;
+
 use crate::rig::{MODEL, Rig, Running, assert_posterior, rows};
 
 fn python(rig: &Rig, script: &str) {
@@ -130,4 +132,46 @@ fn bolfi_reads_a_table_of_unknown_design() {
     write_table(&rig, "np.flatnonzero(mu > -0.5)[:500]");
     rig.budget(500).json(&format!("{IMPORT} unknown"));
     assert_posterior(&rig.json("posterior test --method bolfi"), 0, 0.8, 0.2_f64.sqrt());
+}
+
+#[test]
+fn accents_may_be_written_apart_from_their_letters() {
+    let rig = Rig::python(MODEL);
+    rig.parameters("'durée' = { dist = 'choice', values = ['été', 'hiver'] }");
+    rig.write("table.csv", "dure\u{301}e,x\nhiver,1\ne\u{301}te\u{301},2");
+    rig.json(&format!("{IMPORT} unknown"));
+    assert_eq!(rig.export()[1]["durée"], "été");
+}
+
+#[test]
+fn the_summaries_are_set_up_once() {
+    let rig = Rig::python(MODEL);
+    rig.write("own.py", "def twice(x):\n    return 2 * x['x']");
+    rig.with("setup = 'printf . >> HERE/setups'");
+    rig.summaries("python = 'own.py:twice'")
+        .observed("{ x = 1 }")
+        .write("table.csv", "mu,x\n0.5,1\n0.6,2");
+    rig.json(&format!("{IMPORT} unknown"));
+    assert_eq!(rig.read("setups"), ".");
+}
+
+#[test]
+fn a_damaged_parquet_file_gets_our_error_alone() {
+    let rig = Rig::python(MODEL);
+    let script = "import pyarrow as pa, pyarrow.parquet as pq
+table = pa.table({'mu': [1.0, None, 2.0]})
+pq.write_table(table, 'table.parquet', compression='none', data_page_version='2.0')";
+    python(&rig, script);
+    let path = rig.path("table.parquet");
+    let mut bytes = std::fs::read(&path).unwrap();
+    // Only some damage makes the library panic.
+    let is_fatal = |at: &usize| {
+        let kept = std::mem::replace(&mut bytes[*at], 0);
+        std::fs::write(&path, &bytes).unwrap();
+        bytes[*at] = kept;
+        Table::read(&path, &[]).is_err_and(|error| error.message.ends_with("it is damaged"))
+    };
+    (4..200).find(is_fatal).expect("the library panics on some damage");
+    let ended = rig.simfer("import campaign.toml --from table.parquet --design unknown");
+    assert!(!ended.exits(2, &["table.parquet", "damaged"]).stderr.contains("panicked"));
 }

@@ -4,15 +4,16 @@ use std::ops::Range;
 
 use rand::seq::SliceRandom;
 use simfer_core::data::{DataError, Table, arrange_outputs};
-use simfer_core::layout::{Layout, Output};
+use simfer_core::layout::Layout;
 use simfer_core::prior::{Parameter, ParameterKind, Prior};
 use simfer_core::seed::CampaignSeed;
-use simfer_core::simulation::{Failure, Status};
+use simfer_core::simulation::{Failure, ResultBlock, Rows, Status};
 use simfer_inference::{Doubt, judge_prior_draws};
 
 use crate::commands::export::{LEADING_COLUMNS, PROVENANCE_COLUMNS};
 
 pub(crate) struct ForeignTable {
+    /// What is left of it, for placing errors.
     table: Table,
     /// A column for each parameter, and then for each output.
     columns: Vec<Vec<f64>>,
@@ -29,7 +30,7 @@ pub(crate) struct ForeignTable {
 }
 
 impl ForeignTable {
-    pub fn new(table: Table, prior: &Prior, is_ragged: bool) -> Result<Self, DataError> {
+    pub fn new(mut table: Table, prior: &Prior, is_ragged: bool) -> Result<Self, DataError> {
         let parameters = prior.parameters();
         let mut columns =
             parameters.iter().map(|it| column_of(&table, it)).collect::<Result<Vec<_>, _>>()?;
@@ -45,22 +46,26 @@ impl ForeignTable {
                 table.error("it has no outputs", "add a column for each, beside the parameters")
             );
         }
-        for name in &outputs {
-            columns.push(table.numbers(name)?.to_vec());
+        for name in Vec::from_iter(outputs.into_iter().map(String::from)) {
+            columns.push(table.take_numbers(&name)?);
         }
-        let mut digest = blake3::Hasher::new();
-        columns.iter().flatten().for_each(|value| _ = digest.update(&value.to_le_bytes()));
         let read = Self {
             n_parameters: parameters.len(),
             statuses: statuses_of(&table)?,
             order: (0..table.n_rows()).collect(),
             layout,
-            digest: digest.finalize().to_string(),
+            digest: digest_of(&columns),
             is_ragged,
             columns,
             table,
         };
-        match (0..read.n_rows()).find(|&row| prior.log_density(&read.point(row)) == f64::NEG_INFINITY) {
+        let mut point = Vec::new();
+        let is_outside = |&row: &usize| {
+            point.clear();
+            point.extend(read.point(row));
+            prior.log_density(&point) == f64::NEG_INFINITY
+        };
+        match (0..read.n_rows()).find(is_outside) {
             None => Ok(read),
             Some(row) => Err(read.table.error_in(
                 row,
@@ -103,52 +108,79 @@ impl ForeignTable {
         (parameters, offsets)
     }
 
-    pub fn failure(&self, row: usize) -> Option<Failure> {
-        let status = *self.statuses.get(self.order[row])?;
-        (status != Status::Ok).then(|| Failure::new(status, "imported as a failure"))
+    /// The first row that did not fail.
+    pub fn first_success(&self) -> Option<usize> {
+        self.order.iter().position(|&row| self.status(row) == Status::Ok)
     }
 
-    pub fn output(&self, row: usize) -> Output {
-        let mut output = Output::default();
-        for (field, span) in self.layout.spans() {
-            let mut field = field.clone();
-            let mut values: Vec<f64> =
-                span.map(|at| self.columns[self.n_parameters + at][self.order[row]]).collect();
-            if let (true, [length]) = (self.is_ragged, field.shape.as_mut_slice()) {
-                *length =
-                    values.iter().rposition(|value| !value.is_nan()).map_or(0, |last| last + 1);
-                values.truncate(*length);
+    /// The outputs and failures of some rows, as the simulations from number `first` on.
+    pub fn results(&self, rows: Range<usize>, first: u64) -> ResultBlock {
+        let is_ok = |row: &usize| self.status(*row) == Status::Ok;
+        let mut block = ResultBlock::starting_at(first);
+        for run in self.order[rows].chunk_by(|a, b| !self.is_ragged && is_ok(a) && is_ok(b)) {
+            let start = block.indices.end;
+            let indices = start..start + run.len() as u64;
+            let mut next = ResultBlock { indices: indices.clone(), ..ResultBlock::default() };
+            match self.status(run[0]) {
+                Status::Ok => next.outputs.push(self.outputs(run, indices)),
+                status => {
+                    next.failures.push((start, Failure::new(status, "imported as a failure")))
+                }
             }
-            output.layout.fields.push(field);
-            output.values.extend(values);
+            block.append(next);
         }
-        output
+        block
     }
 
-    fn point(&self, row: usize) -> Vec<f64> {
-        self.columns[..self.n_parameters].iter().map(|column| column[self.order[row]]).collect()
+    /// The outputs of the file's `rows`. Those of a ragged table come one at a time.
+    fn outputs(&self, rows: &[usize], indices: Range<u64>) -> Rows {
+        let (columns, mut layout) = (&self.columns[self.n_parameters..], self.layout.clone());
+        let mut values = Vec::with_capacity(rows.len() * columns.len());
+        for &row in rows {
+            for (field, (_, mut span)) in layout.fields.iter_mut().zip(self.layout.spans()) {
+                if let (true, [length]) = (self.is_ragged, field.shape.as_mut_slice()) {
+                    let last = columns[span.clone()].iter().rposition(|it| !it[row].is_nan());
+                    *length = last.map_or(0, |last| last + 1);
+                    span.end = span.start + *length;
+                }
+                values.extend(columns[span].iter().map(|column| column[row]));
+            }
+        }
+        Rows { indices, layout, values }
+    }
+
+    /// The status of one of the file's rows.
+    fn status(&self, row: usize) -> Status {
+        self.statuses.get(row).copied().unwrap_or(Status::Ok)
+    }
+
+    fn point(&self, row: usize) -> impl Iterator<Item = f64> {
+        self.columns[..self.n_parameters].iter().map(move |column| column[self.order[row]])
     }
 }
 
 /// A parameter's values as they are stored.
 fn column_of(table: &Table, parameter: &Parameter) -> Result<Vec<f64>, DataError> {
-    let ParameterKind::Label(labels) = &parameter.kind else {
-        return table.finite_numbers(&parameter.name).map(<[f64]>::to_vec);
-    };
-    let position = |(row, word): (usize, &String)| {
-        // An export marks what a spreadsheet would take for a formula.
-        let is_it = |label: &String| label == word || word.strip_prefix('\'') == Some(label);
-        labels.iter().position(is_it).map(|at| at as f64).ok_or_else(|| {
-            let message = format!("`{word}` is not a value of `{}`", parameter.name);
-            table.error_in(row, message, format!("write one of {}", labels.join(", ")))
-        })
-    };
-    table.words(&parameter.name)?.iter().enumerate().map(position).collect()
+    if let ParameterKind::Label(labels) = &parameter.kind {
+        return table.positions(&parameter.name, labels);
+    }
+    // Two parameters that differ only in spelling may find the same column, so it stays.
+    table.finite_numbers(&parameter.name).map(<[f64]>::to_vec)
+}
+
+fn digest_of(columns: &[Vec<f64>]) -> String {
+    // The hash is many times as quick on long inputs.
+    const VALUES_PER_UPDATE: usize = 1 << 12;
+    let mut digest = blake3::Hasher::new();
+    for values in columns.iter().flat_map(|column| column.chunks(VALUES_PER_UPDATE)) {
+        digest.update(Vec::from_iter(values.iter().map(|it| it.to_le_bytes())).as_flattened());
+    }
+    digest.finalize().to_string()
 }
 
 /// An unknown word is refused: taking it for a failure would drop a sound simulation unseen.
 fn statuses_of(table: &Table) -> Result<Vec<Status>, DataError> {
-    let status_of = |(row, cell): (usize, &String)| match cell.trim().to_lowercase().as_str() {
+    let status_of = |(row, cell): (usize, &str)| match cell.trim().to_lowercase().as_str() {
         "" => Ok(Status::Ok),
         "failed" => Ok(Status::Raised),
         word => (0..).map_while(Status::from_code).find(|it| it.name() == word).ok_or_else(|| {
@@ -160,7 +192,7 @@ fn statuses_of(table: &Table) -> Result<Vec<Status>, DataError> {
         }),
     };
     match table.has("status") {
-        true => table.words("status")?.iter().enumerate().map(status_of).collect(),
+        true => table.words("status")?.enumerate().map(status_of).collect(),
         false => Ok(Vec::new()),
     }
 }

@@ -1,8 +1,7 @@
 //! Opens a file of numbers and hands it to the reader of its form.
 
-use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Take};
 use std::path::Path;
 
 use super::doubts::Doubts;
@@ -75,9 +74,35 @@ pub fn read_array(bytes: &[u8]) -> Result<Output, DataError> {
     npy::read(bytes, Request::OUTPUT)
 }
 
-/// Reads a file that must be text.
-pub(super) fn read_text(path: &Path) -> Result<String, DataError> {
-    decode(&read_bytes(path).map_err(unreadable)?).map(Cow::into_owned)
+/// A file that must be text, and is read a part at a time.
+pub(super) struct TextFile {
+    file: Take<File>,
+    decoder: encoding_rs::Decoder,
+    bytes: Vec<u8>,
+}
+
+impl TextFile {
+    pub fn open(path: &Path) -> Result<Self, DataError> {
+        let file = open(path).map_err(unreadable)?;
+        Ok(Self { file, decoder: encoding_rs::UTF_8.new_decoder(), bytes: Vec::new() })
+    }
+
+    /// Appends the next `n_bytes` to `text`, and says whether the file has ended.
+    pub fn read_more(&mut self, n_bytes: usize, text: &mut String) -> Result<bool, DataError> {
+        self.bytes.clear();
+        read_up_to(n_bytes as u64, &mut self.file, &mut self.bytes).map_err(unreadable)?;
+        let (start, has_ended) = (text.len(), self.bytes.len() < n_bytes);
+        let mut rest = &self.bytes[..];
+        loop {
+            // Most text keeps its length, and room for the longest that it could get is costly.
+            text.reserve(rest.len() + 4 * char::MAX_LEN_UTF8);
+            match self.decoder.decode_to_string(rest, text, has_ended) {
+                (encoding_rs::CoderResult::InputEmpty, ..) => break,
+                (_, n_read, _) => rest = &rest[n_read..],
+            }
+        }
+        check_is_text(&text[start..]).map(|()| has_ended)
+    }
 }
 
 fn unreadable(error: io::Error) -> DataError {
@@ -90,24 +115,25 @@ fn unreadable(error: io::Error) -> DataError {
     }
 }
 
-fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, DataError> {
-    let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
-    if text.contains('\0') {
+fn check_is_text(text: &str) -> Result<(), DataError> {
+    if memchr::memchr(0, text.as_bytes()).is_some() {
         return Err(DataError::new(
             "the file is not text, nor in another form that is read here",
             "save it as CSV in UTF-8; workbooks, archives and `.npz` files are not read",
         ));
     }
-    Ok(text)
+    Ok(())
 }
 
 /// Reads a file in the form that its content shows, whatever its extension.
 pub(super) fn read(path: &Path, request: Request) -> Result<Contents, DataError> {
-    let bytes = read_bytes(path).map_err(unreadable)?;
+    let mut bytes = Vec::new();
+    open(path).and_then(|mut it| read_up_to(u64::MAX, &mut it, &mut bytes)).map_err(unreadable)?;
     if bytes.starts_with(npy::MAGIC) {
         return npy::read(&bytes, request).map(Contents::from);
     }
-    let text = decode(&bytes)?;
+    let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
+    check_is_text(&text)?;
     // JSON below a comment or code fence is still meant as JSON, and gets JSON's message.
     let is_content =
         |line: &&str| !(line.is_empty() || line.starts_with("//") || line.starts_with("```"));
@@ -117,14 +143,17 @@ pub(super) fn read(path: &Path, request: Request) -> Result<Contents, DataError>
     text::read(&text, request)
 }
 
-fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+fn open(path: &Path) -> io::Result<Take<File>> {
     let file = File::open(path)?;
-    let mut n_bytes = file.metadata()?.len();
-    let mut bytes = Vec::new();
-    if n_bytes <= MAX_FILE_BYTES {
-        bytes.reserve(n_bytes as usize);
-        // A pipe has no size until it is read.
-        n_bytes = file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64;
+    match file.metadata()?.len() {
+        ..=MAX_FILE_BYTES => Ok(file.take(MAX_FILE_BYTES + 1)),
+        _ => Err(io::ErrorKind::FileTooLarge.into()),
     }
-    if n_bytes > MAX_FILE_BYTES { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
+}
+
+fn read_up_to(n_bytes: u64, file: &mut Take<File>, bytes: &mut Vec<u8>) -> io::Result<()> {
+    bytes.reserve(n_bytes.min(file.get_ref().metadata()?.len()) as usize);
+    file.by_ref().take(n_bytes).read_to_end(bytes)?;
+    // A pipe has no size until it is read.
+    if file.limit() == 0 { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
 }

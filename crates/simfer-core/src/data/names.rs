@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::error::{DataError, excerpt, quote, quote_all};
 use super::file::Request;
 use crate::layout::Layout;
@@ -15,7 +17,12 @@ pub(super) fn of(layout: &Layout) -> Vec<&str> {
 pub(super) fn key(name: &str) -> String {
     let is_separator = |c: char| c.is_whitespace() || "_.,:[]()".contains(c);
     let words: Vec<&str> = name.split(is_separator).filter(|word| !word.is_empty()).collect();
-    words.join("_").to_lowercase()
+    composed(words.join("_").to_lowercase())
+}
+
+/// Text with each accent joined to its letter. macOS, for one, may write them apart.
+pub(super) fn composed(text: String) -> String {
+    if text.is_ascii() { text } else { text.nfc().collect() }
 }
 
 /// The place in `names` of each of `wanted`: the same name, or else the same [`key`] where that is

@@ -1,8 +1,11 @@
 //! Parquet files whose columns are plain numbers or text.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::Read;
+use std::panic::{self, UnwindSafe};
 use std::path::Path;
+use std::sync::Once;
 
 use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
@@ -10,7 +13,7 @@ use parquet::record::Field;
 
 use super::error::{DataError, quote};
 use super::shape::check_size;
-use super::table::{Column, Table};
+use super::table::{Column, Table, begins_like_number};
 
 const MAGIC: [u8; 4] = *b"PAR1";
 
@@ -20,8 +23,26 @@ pub(super) fn read(path: &Path) -> Option<Result<Table, DataError>> {
     let (mut file, mut start) = (path.is_file().then(|| File::open(path))?.ok()?, [0; 4]);
     file.read_exact(&mut start).ok().filter(|()| start == MAGIC)?;
     // The library panics on some damaged pages.
-    let read = std::panic::catch_unwind(|| read_columns(file));
-    Some(read.unwrap_or_else(|_| Err(unreadable(ParquetError::General("it is damaged".into())))))
+    let read = unless_it_panics(|| read_columns(file));
+    Some(read.unwrap_or_else(|| Err(unreadable(ParquetError::General("it is damaged".into())))))
+}
+
+/// Keeps a panic in `work` from being printed. Those of other threads still are.
+fn unless_it_panics<T>(work: impl FnOnce() -> T + UnwindSafe) -> Option<T> {
+    thread_local!(static IS_EXPECTED: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let print = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !IS_EXPECTED.get() {
+                print(panic);
+            }
+        }));
+    });
+    IS_EXPECTED.set(true);
+    let outcome = panic::catch_unwind(work);
+    IS_EXPECTED.set(false);
+    outcome.ok()
 }
 
 fn unreadable(error: ParquetError) -> DataError {
@@ -57,6 +78,7 @@ fn read_columns(file: File) -> Result<Table, DataError> {
             }));
         }
     }
+    let n_rows = cells.first().map_or(0, |(numbers, _)| numbers.len());
     let column = |(name, (numbers, mut words)): (&str, (Vec<f64>, Vec<String>))| {
         let Some(word) = words.last() else { return (name.to_owned(), Column::Numbers(numbers)) };
         let reason = DataError::new(
@@ -64,12 +86,13 @@ fn read_columns(file: File) -> Result<Table, DataError> {
             "leave the column out",
         );
         words.resize(numbers.len(), String::new());
-        (name.to_owned(), Column::Words(words, reason))
+        let has_number = words.iter().any(|word| begins_like_number(word));
+        (name.to_owned(), Column::Words { words: Some(words.into()), reason, has_number })
     };
     let named = fields.iter().map(|field| field.name()).zip(cells);
     // pandas adds this column for an index with no name.
     let columns = named.filter(|(name, _)| *name != "__index_level_0__").map(column).collect();
-    Ok(Table { columns, ..Table::default() })
+    Ok(Table::new(columns, n_rows, Vec::new()))
 }
 
 fn number_in(field: &Field) -> Option<f64> {

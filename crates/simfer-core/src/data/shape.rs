@@ -102,19 +102,22 @@ pub(super) fn check_size(n_values: usize) -> Result<(), DataError> {
 
 /// Refuses text that would take too much memory to cut up.
 pub(super) fn check_bulk(text: &str) -> Result<(), DataError> {
+    if text.len() <= MAX_LINES {
+        return Ok(());
+    }
     let is_separator = |byte: &u8| b",;|\t".contains(byte);
     let is_gap = |byte: &u8| byte.is_ascii_whitespace() || is_separator(byte);
-    let mut words = text.as_bytes().split(is_gap).filter(|word| !word.is_empty());
-    let limit = match text.len() {
-        ..=MAX_LINES => return Ok(()),
-        _ if text.lines().nth(MAX_LINES).is_some() => format!("{MAX_LINES} lines"),
-        // Empty cells count too.
-        _ if text.bytes().filter(is_separator).nth(MAX_WORDS).is_some()
-            || words.nth(MAX_WORDS).is_some() =>
-        {
-            format!("{MAX_WORDS} entries")
-        }
-        _ => return Ok(()),
+    let n_words = text.as_bytes().split(is_gap).filter(|word| !word.is_empty()).count();
+    // Empty cells count too.
+    check_counts(text.lines().count(), n_words.max(text.bytes().filter(is_separator).count()))
+}
+
+/// Refuses text with so many lines and entries.
+pub(super) fn check_counts(n_lines: usize, n_entries: usize) -> Result<(), DataError> {
+    let limit = match (n_lines, n_entries) {
+        (..=MAX_LINES, ..=MAX_WORDS) => return Ok(()),
+        (..=MAX_LINES, _) => format!("{MAX_WORDS} entries"),
+        _ => format!("{MAX_LINES} lines"),
     };
     Err(DataError::new(
         format!("the text has more than the limit of {limit}"),

@@ -2,25 +2,38 @@
 
 use std::path::Path;
 
+use csv::StringRecord;
+
 use super::error::{DataError, quote, quote_all};
-use super::{file, names, parquet, text};
+use super::{names, parquet, text};
 use crate::layout::Layout;
 
 /// A table's named columns.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Table {
-    pub(super) place: String,
-    pub(super) columns: Vec<(String, Column)>,
+    place: String,
+    columns: Vec<(String, Column)>,
+    n_rows: usize,
     /// The line of each row, in a text file.
-    pub(super) lines: Vec<usize>,
+    lines: Vec<u32>,
 }
 
 #[derive(Debug)]
 pub(super) enum Column {
     /// NaN for an empty cell.
     Numbers(Vec<f64>),
-    /// With the reason why they are no numbers.
-    Words(Vec<String>, DataError),
+    Words {
+        /// A text file's are kept only if they were asked for.
+        words: Option<StringRecord>,
+        /// Why they are no numbers.
+        reason: DataError,
+        /// Whether any [`begins_like_number`].
+        has_number: bool,
+    },
+}
+
+pub(super) fn begins_like_number(cell: &str) -> bool {
+    cell.trim_start_matches([' ', '+', '-', '.', ',']).starts_with(char::is_numeric)
 }
 
 /// Gathers the columns of each whole array in the order of their indices, and gives the layout.
@@ -41,21 +54,27 @@ pub fn arrange_outputs(columns: &mut [&str]) -> Layout {
 }
 
 impl Table {
+    pub(super) fn new(columns: Vec<(String, Column)>, n_rows: usize, lines: Vec<u32>) -> Self {
+        let n_rows = if columns.is_empty() { 0 } else { n_rows };
+        Self { place: String::new(), columns, n_rows, lines }
+    }
+
     /// Reads a file with a header. The columns named in `words` are text even if they hold digits.
     pub fn read(path: &Path, words: &[&str]) -> Result<Self, DataError> {
         let keys: Vec<String> = words.iter().map(|it| names::key(it)).collect();
         let is_word = |name: &str| keys.contains(&names::key(name));
         let table = match parquet::read(path) {
             Some(table) => table,
-            None => file::read_text(path).and_then(|it| text::read_table(&it, &is_word)),
+            None => text::read_table(path, &is_word),
         };
         table.map_err(|it| it.at(path.display()))?.checked(path)
     }
 
     /// A table of equally long columns of numbers, which were read from `path`.
     pub fn of_numbers(path: &Path, columns: Vec<(String, Vec<f64>)>) -> Result<Self, DataError> {
+        let n_rows = columns.first().map_or(0, |(_, values)| values.len());
         let columns = columns.into_iter().map(|(name, values)| (name, Column::Numbers(values)));
-        Self { columns: columns.collect(), ..Self::default() }.checked(path)
+        Self::new(columns.collect(), n_rows, Vec::new()).checked(path)
     }
 
     fn checked(self, path: &Path) -> Result<Self, DataError> {
@@ -69,10 +88,7 @@ impl Table {
 
     /// How many rows it has.
     pub fn n_rows(&self) -> usize {
-        self.columns.first().map_or(0, |(_, column)| match column {
-            Column::Numbers(values) => values.len(),
-            Column::Words(words, _) => words.len(),
-        })
+        self.n_rows
     }
 
     /// The columns' names, in order.
@@ -82,11 +98,8 @@ impl Table {
 
     /// The names without those of remarks: columns in which no cell begins like a number.
     pub fn names_of_numbers(&self) -> impl Iterator<Item = &str> {
-        let begins_like_number = |cell: &String| {
-            cell.trim_start_matches([' ', '+', '-', '.', ',']).starts_with(char::is_numeric)
-        };
-        self.columns.iter().filter_map(move |(name, column)| match column {
-            Column::Words(cells, _) if !cells.iter().any(begins_like_number) => None,
+        self.columns.iter().filter_map(|(name, column)| match column {
+            Column::Words { has_number: false, .. } => None,
             _ => Some(name.as_str()),
         })
     }
@@ -107,7 +120,7 @@ impl Table {
     pub fn numbers(&self, name: &str) -> Result<&[f64], DataError> {
         match self.column(name)? {
             Column::Numbers(values) => Ok(values),
-            Column::Words(_, reason) => Err(reason.clone().at(&self.place)),
+            Column::Words { reason, .. } => Err(reason.clone().at(&self.place)),
         }
     }
 
@@ -124,13 +137,38 @@ impl Table {
         }
     }
 
-    /// A column of text.
-    pub fn words(&self, name: &str) -> Result<&[String], DataError> {
+    /// A column that was read as text.
+    pub fn words(&self, name: &str) -> Result<impl Iterator<Item = &str>, DataError> {
         match self.column(name)? {
-            Column::Words(words, _) => Ok(words),
-            Column::Numbers(_) => {
-                Err(self.error(format!("{} holds numbers", quote(name)), "write words there"))
-            }
+            Column::Words { words: Some(words), .. } => Ok(words.iter()),
+            _ => Err(self.error(format!("{} holds numbers", quote(name)), "write words there")),
+        }
+    }
+
+    /// The position among `labels` of each word in a column.
+    pub fn positions(&self, name: &str, labels: &[String]) -> Result<Vec<f64>, DataError> {
+        let composed = Vec::from_iter(labels.iter().cloned().map(names::composed));
+        let find = |word: &str, labels: &[String]| {
+            // An export marks what a spreadsheet would take for a formula.
+            labels.iter().position(|it| it == word || word.strip_prefix('\'') == Some(it))
+        };
+        let position = |(row, word): (usize, &str)| {
+            let found =
+                find(word, labels).or_else(|| find(&names::composed(word.into()), &composed));
+            found.map(|at| at as f64).ok_or_else(|| {
+                let message = format!("`{word}` is not a value of `{name}`");
+                self.error_in(row, message, format!("write one of {}", labels.join(", ")))
+            })
+        };
+        self.words(name)?.enumerate().map(position).collect()
+    }
+
+    /// Moves the values out of a column of numbers, which is empty from then on.
+    pub fn take_numbers(&mut self, name: &str) -> Result<Vec<f64>, DataError> {
+        let at = self.position(name)?;
+        match &mut self.columns[at].1 {
+            Column::Numbers(values) => Ok(std::mem::take(values)),
+            Column::Words { reason, .. } => Err(reason.clone().at(&self.place)),
         }
     }
 
@@ -148,9 +186,12 @@ impl Table {
     }
 
     fn column(&self, name: &str) -> Result<&Column, DataError> {
+        Ok(&self.columns[self.position(name)?].1)
+    }
+
+    fn position(&self, name: &str) -> Result<usize, DataError> {
         let own = self.find(name);
-        let found = self.columns.iter().find(|(it, _)| Some(it.as_str()) == own);
-        found.map(|(_, column)| column).ok_or_else(|| {
+        self.names().position(|it| Some(it) == own).ok_or_else(|| {
             let message =
                 format!("there is no column {}, only {}", quote(name), quote_all(self.names()));
             self.error(message, "head each column with its parameter's name")

@@ -5,6 +5,7 @@ mod matching;
 mod outputs;
 mod properties;
 mod summaries;
+mod tables;
 mod text;
 
 use std::io::Write;

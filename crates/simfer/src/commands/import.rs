@@ -65,13 +65,16 @@ impl Import {
             }
             table.check_prior_draws(&loaded.campaign.prior)?;
         }
-        let target = self.try_out(&loaded, &table).await.map_err(|fault| locate(&loaded, fault))?;
+        let (mut summariser, target) =
+            self.try_out(&loaded, &table).await.map_err(|fault| locate(&loaded, fault))?;
         if let Some(accepted) = &accepted {
-            self.check_data(&loaded, &table, &target, accepted).await?;
+            check_data(&loaded, &table, (&mut summariser, &target), accepted).await?;
         }
         loaded.campaign.reused = reuse::prepare(context, &loaded).await?;
         let selection = accepted.map(|it| it.selection);
-        let add = async |desk: &Desk| self.add(desk, &loaded, &table, target, selection).await;
+        let add = async |desk: &Desk| {
+            self.add(desk, &loaded, &table, (summariser, target), selection).await
+        };
         let n_added = Desk::open(context, add).await?;
 
         let (name, n_known) = (&loaded.campaign.name, table.n_rows() as u64 - n_added);
@@ -88,57 +91,32 @@ impl Import {
         )
     }
 
-    /// The target that the table and the data settle between them.
+    /// What makes results of the table's rows, and the target that the table and the data settle
+    /// between them.
     async fn try_out(
         &self,
         loaded: &LoadedCampaign,
         table: &ForeignTable,
-    ) -> Result<Target, Fault> {
+    ) -> Result<(Summariser, Target), Fault> {
         let mut summariser =
             Summariser::open(loaded.campaign.clone(), None, &Folder(&loaded.folder)).await?;
         if self.summaries {
-            return summariser.target_for(&table.layout, None).await;
+            let target = summariser.target_for(&table.layout, None).await?;
+            return Ok((self.summariser(loaded, &target).await?, target));
         }
-        let first = (0..table.n_rows()).find(|row| table.failure(*row).is_none()).unwrap_or(0);
-        results(&mut summariser, table, first, 0..N_TRIED.min(table.n_rows() - first) as u64)
-            .await?;
-        summariser.target().cloned().ok_or_else(|| {
+        let first = table.first_success().unwrap_or(0);
+        results(&mut summariser, table, first..table.n_rows().min(first + N_TRIED), 0).await?;
+        let target = summariser.target().cloned().ok_or_else(|| {
             Fault::of_key(
                 "--from",
                 "every simulation in the table failed",
                 "see to its `status` column",
             )
-        })
+        })?;
+        Ok((summariser, target))
     }
 
-    /// Simulations that were accepted for other data say nothing of the campaign's.
-    async fn check_data(
-        &self,
-        loaded: &LoadedCampaign,
-        table: &ForeignTable,
-        target: &Target,
-        Accepted { observed, .. }: &Accepted,
-    ) -> Result<(), Error> {
-        /// Data that went through a text file may have been rounded.
-        const TOLERANCE: f64 = 1e-5;
-        let value = |name| observed.get(&name).copied().unwrap_or(f64::NAN);
-        let values = table.layout.column_names().into_iter().map(value).collect();
-        let data = Rows::single(0, Output { layout: table.layout.clone(), values });
-        let mut summariser = self.summariser(loaded, target).await?;
-        let theirs = summariser.results(0..1, vec![data], &[]).await?.summaries;
-        let agrees = |(ours, theirs): (&Option<f64>, &f64)| {
-            ours.is_none_or(|ours| (ours - theirs).abs() <= TOLERANCE * ours.abs())
-        };
-        let has_data = loaded.campaign.observed.is_some() && !theirs.is_empty();
-        if has_data && target.observed.iter().zip(&theirs).all(agrees) {
-            return Ok(());
-        }
-        Err(Error::input(
-            "pyABC accepted these simulations for other data than the campaign's",
-            "set `observed` to what was given to `ABCSMC.new`",
-        ))
-    }
-
+    /// One for a target that is settled. With `--summaries`, it starts none of the campaign's code.
     async fn summariser(
         &self,
         loaded: &LoadedCampaign,
@@ -155,7 +133,7 @@ impl Import {
         desk: &Desk,
         loaded: &LoadedCampaign,
         table: &ForeignTable,
-        target: Target,
+        (mut summariser, target): (Summariser, Target),
         selection: Option<Selection>,
     ) -> Result<u64, Error> {
         let campaign = &loaded.campaign;
@@ -170,7 +148,10 @@ impl Import {
             );
             return Err(Error::input(message, "name its columns as `simfer export` does"));
         }
-        let mut summariser = self.summariser(loaded, &target).await?;
+        // Earlier simulations may have settled on another order or other names.
+        if summariser.target() != Some(&target) {
+            summariser = self.summariser(loaded, &target).await?;
+        }
 
         let (rounds, prior) = (desk.store.rounds(stored.id).await?, &stored.campaign.prior);
         if rounds.iter().any(|it| {
@@ -196,12 +177,13 @@ impl Import {
             if rounds.iter().any(|round| *round.memory == memory) {
                 continue;
             }
-            let (first, indices) = (rows.start as usize, next..next + length(&rows) as u64);
+            let indices = next..next + length(&rows) as u64;
+            let rows = rows.start as usize..rows.end as usize;
             next = indices.end;
-            let results = results(&mut summariser, table, first, indices.clone())
+            let results = results(&mut summariser, table, rows.clone(), indices.start)
                 .await
                 .map_err(|it| locate(loaded, it))?;
-            let (parameters, offsets) = table.proposals(prior, first..rows.end as usize);
+            let (parameters, offsets) = table.proposals(prior, rows);
             let round = Round {
                 n_attempts: (length(&indices) as f64 / share).round() as u64,
                 indices,
@@ -220,21 +202,39 @@ impl Import {
     }
 }
 
-/// The results of the rows from `first` on, as the simulations numbered `indices`.
+/// Simulations that were accepted for other data say nothing of the campaign's.
+async fn check_data(
+    loaded: &LoadedCampaign,
+    table: &ForeignTable,
+    (summariser, target): (&mut Summariser, &Target),
+    Accepted { observed, .. }: &Accepted,
+) -> Result<(), Error> {
+    /// Data that went through a text file may have been rounded.
+    const TOLERANCE: f64 = 1e-5;
+    let value = |name| observed.get(&name).copied().unwrap_or(f64::NAN);
+    let values = table.layout.column_names().into_iter().map(value).collect();
+    let data = Rows::single(0, Output { layout: table.layout.clone(), values });
+    let theirs = summariser.results(0..1, vec![data], &[]).await?.summaries;
+    let agrees = |(ours, theirs): (&Option<f64>, &f64)| {
+        ours.is_none_or(|ours| (ours - theirs).abs() <= TOLERANCE * ours.abs())
+    };
+    let has_data = loaded.campaign.observed.is_some() && !theirs.is_empty();
+    if has_data && target.observed.iter().zip(&theirs).all(agrees) {
+        return Ok(());
+    }
+    Err(Error::input(
+        "pyABC accepted these simulations for other data than the campaign's",
+        "set `observed` to what was given to `ABCSMC.new`",
+    ))
+}
+
+/// The results of some rows, as the simulations from number `first` on.
 async fn results(
     summariser: &mut Summariser,
     table: &ForeignTable,
-    first: usize,
-    indices: std::ops::Range<u64>,
+    rows: std::ops::Range<usize>,
+    first: u64,
 ) -> Result<ResultBlock, Fault> {
-    let mut given = ResultBlock::starting_at(indices.start);
-    for (row, index) in (first..).zip(indices.clone()) {
-        let mut one = ResultBlock { indices: index..index + 1, ..ResultBlock::default() };
-        match table.failure(row) {
-            Some(failure) => one.failures.push((index, failure)),
-            None => one.outputs.push(Rows::single(index, table.output(row))),
-        }
-        given.append(one);
-    }
-    summariser.results(indices, given.outputs, &given.failures).await
+    let given = table.results(rows, first);
+    summariser.results(given.indices, given.outputs, &given.failures).await
 }

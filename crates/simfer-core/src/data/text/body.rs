@@ -9,7 +9,6 @@ use super::separator::Separator;
 use crate::data::doubts::Doubts;
 use crate::data::error::{DataError, quote};
 use crate::data::file::{Contents, Request};
-use crate::data::table::Column;
 use crate::data::{names, number, shape};
 use crate::layout::{Field, Layout, Output};
 
@@ -30,50 +29,31 @@ pub(super) fn read(grid: &Grid, table: Table, request: Request) -> Result<Conten
     }
 }
 
-/// Reads every column by itself, so that one of text stands in the way of no other.
-pub(super) fn read_table(
-    grid: &Grid,
-    table: Table,
-    request: Request,
-    is_word: &dyn Fn(&str) -> bool,
-) -> Result<crate::data::Table, DataError> {
-    let reader = Reader { separator: grid.separator, request, body: &table.body };
-    let headless = || DataError::new("it has no header", "put each column's name above it");
-    let names = table.names.as_deref().ok_or_else(headless)?;
-    shape::check_size(table.body.len().saturating_mul(names.len()))?;
-    let columns = reader.named_columns(names)?;
-    reader.refuse_totals()?;
-    let decimal = reader.decimal(&columns);
-    let read = |&at: &usize| {
-        let number = |row: Row| {
-            let place = || format!("line {}, {}", row.line.number, quote(names[at]));
-            decimal.parse(row.cell(at)).map_err(|error| error.at(place()))
-        };
-        let numbers = match is_word(names[at]) {
-            true => {
-                Err(DataError::new(format!("{} is text", quote(names[at])), "rename the column"))
-            }
-            false => reader.rows().map(number).collect(),
-        };
-        let words = || reader.rows().map(|row| row.cell(at).to_owned()).collect();
-        (
-            names[at].to_owned(),
-            numbers.map_or_else(|why| Column::Words(words(), why), Column::Numbers),
-        )
-    };
-    let lines = reader.rows().map(|row| row.line.number).collect();
-    Ok(crate::data::Table {
-        columns: columns.iter().map(read).collect(),
-        lines,
-        place: String::new(),
-    })
+/// The columns under a header, without an index or padding.
+pub(super) fn used_columns(names: &[&str], is_filled: impl Fn(usize) -> bool) -> Vec<usize> {
+    let is_padding = |at: usize| names[at].is_empty() && !is_filled(at);
+    let first = (0..names.len()).find(|&at| !is_padding(at)).unwrap_or_default();
+    // Reading pandas's own index back and saving it again gives it this name.
+    let is_index = |at| at == first && matches!(names[at], "" | "Unnamed: 0");
+    (0..names.len()).filter(|&at| !is_index(at) && !is_padding(at)).collect()
+}
+
+/// Refuses a spreadsheet's `last` row if it has totals, which would pass for data beside chosen columns.
+pub(super) fn refuse_totals(last: Row) -> Result<(), DataError> {
+    if !["total", "totals", "sum"].contains(&&*names::key(last.cell(0))) {
+        return Ok(());
+    }
+    Err(DataError::new(
+        format!("line {}: {} looks like a row of totals", last.line.number, quote(last.line.text)),
+        "delete it, or give it another label if it is data",
+    ))
 }
 
 #[derive(Clone, Copy)]
-struct Reader<'a> {
-    separator: Separator,
-    request: Request<'a>,
-    body: &'a [Row<'a>],
+pub(super) struct Reader<'a> {
+    pub separator: Separator,
+    pub request: Request<'a>,
+    pub body: &'a [Row<'a>],
 }
 
 /// The values of some columns, row by row.
@@ -83,7 +63,7 @@ struct Values {
 }
 
 impl<'a> Reader<'a> {
-    fn rows(self) -> impl Iterator<Item = Row<'a>> + Clone {
+    pub fn rows(self) -> impl Iterator<Item = Row<'a>> + Clone {
         self.body.iter().copied().filter(|row| row.width > 0)
     }
 
@@ -143,29 +123,26 @@ impl<'a> Reader<'a> {
         Ok(output)
     }
 
-    /// The columns under a header, without an index or padding.
-    fn named_columns(self, names: &[&str]) -> Result<Vec<usize>, DataError> {
+    /// Refuses a row that does not fit under a header.
+    pub fn check_widths(self, n_names: usize) -> Result<(), DataError> {
         let is_spaced = self.separator == Separator::Spaces;
-        let is_misfit = |row: &Row| row.width > names.len() || is_spaced && row.width < names.len();
-        if let Some(row) = self.rows().find(is_misfit) {
-            return Err(ragged(row, "the header", names.len()));
-        }
-        let is_filled = |column| self.rows().any(|row| !row.cell(column).is_empty());
-        let is_padding = |at: usize| names[at].is_empty() && !is_filled(at);
-        let first = (0..names.len()).find(|&at| !is_padding(at)).unwrap_or_default();
-        // Reading pandas's own index back and saving it again gives it this name.
-        let is_index = |at| at == first && matches!(names[at], "" | "Unnamed: 0");
-        Ok((0..names.len()).filter(|&at| !is_index(at) && !is_padding(at)).collect())
+        let is_misfit = |row: &Row| row.width > n_names || is_spaced && row.width < n_names;
+        self.rows().find(is_misfit).map_or(Ok(()), |row| Err(ragged(row, "the header", n_names)))
+    }
+
+    pub fn is_filled(self, column: usize) -> bool {
+        self.rows().any(|row| !row.cell(column).is_empty())
     }
 
     fn read_named(self, names: &[&str]) -> Result<Contents, DataError> {
-        let columns = self.named_columns(names)?;
+        self.check_widths(names.len())?;
+        let columns = used_columns(names, |at| self.is_filled(at));
         let used: Vec<&str> = columns.iter().map(|&at| names[at]).collect();
         let chosen = names::choose(&used, self.request.columns)?;
         let mut columns: Vec<usize> = chosen.into_iter().map(|at| columns[at]).collect();
         let text_column = self.leave_out_text(&mut columns, names);
         let Values { values, empty_line } = self.values(&columns, Some(names))?;
-        self.refuse_totals()?;
+        self.rows().skip(1).last().map_or(Ok(()), refuse_totals)?;
         let shape = shape::squeezed(&[values.len() / columns.len()]);
         let field = |&at: &usize| Field { name: names[at].to_owned(), shape: shape.clone() };
         let layout = Layout { fields: columns.iter().map(field).collect() };
@@ -198,8 +175,7 @@ impl<'a> Reader<'a> {
         if self.has_pandas_labels() {
             (self.body, first_column) = (&self.body[1..], 1);
         } else if self.rows().count() > 1 {
-            let is_filled = |&column: &usize| self.rows().any(|row| !row.cell(column).is_empty());
-            first_column = (0..width).find(is_filled).unwrap_or_default();
+            first_column = (0..width).find(|&at| self.is_filled(at)).unwrap_or_default();
         }
         let widths: Vec<usize> = self.rows().map(|row| self.n_written_cells(row)).collect();
         if self.separator == Separator::Spaces && super::is_wrapped(&widths) {
@@ -256,21 +232,7 @@ impl<'a> Reader<'a> {
             && header::counts_up(self.rows().skip(1).map(|row| row.cell(0)))
     }
 
-    /// Refuses a spreadsheet's row of totals, which would pass for data beside chosen columns.
-    fn refuse_totals(self) -> Result<(), DataError> {
-        let is_total = |row: &Row| ["total", "totals", "sum"].contains(&&*names::key(row.cell(0)));
-        let Some(row) = self.rows().skip(1).last().filter(is_total) else { return Ok(()) };
-        Err(DataError::new(
-            format!(
-                "line {}: {} looks like a row of totals",
-                row.line.number,
-                quote(row.line.text)
-            ),
-            "delete it, or give it another label if it is data",
-        ))
-    }
-
-    fn decimal(self, columns: &[usize]) -> Decimal {
+    pub fn decimal(self, columns: &[usize]) -> Decimal {
         let chosen = self.rows().flat_map(|row| columns.iter().map(move |&at| row.cell(at)));
         let others = self.rows().flat_map(Row::cells);
         // Text like `1,2` in another column is no reason to read `1.234` as thousands.

@@ -41,6 +41,11 @@ impl Decimal {
         shown.unwrap_or(if has_semicolons { Self::UnsureOfPoint } else { Self::UnsureOfComma })
     }
 
+    /// Whether a cell has shown the mark.
+    pub fn is_sure(self) -> bool {
+        !matches!(self, Self::UnsureOfComma | Self::UnsureOfPoint)
+    }
+
     /// The value of a cell, which is NaN if it is empty.
     pub fn parse(self, cell: &str) -> Result<f64, DataError> {
         if cell.is_empty() {
@@ -81,13 +86,19 @@ pub(super) fn is_value(cell: &str) -> bool {
     is_number(cell) || number::parse_word(cell).is_some()
 }
 
+/// Whether `cell` is like `1,234`, whose value depends on the decimal mark.
+pub(super) fn is_ambiguous(cell: &str) -> bool {
+    cell.contains(['.', ',']) && matches!(readings(cell), (Some(_), Some(_)))
+}
+
 /// The value of `cell` in a file with decimal points, and in one with decimal commas.
 fn readings(cell: &str) -> (Option<f64>, Option<f64>) {
     (parse_with(cell, '.', ','), parse_with(cell, ',', '.'))
 }
 
 fn parse_with(cell: &str, decimal: char, thousands: char) -> Option<f64> {
-    if !cell.contains(thousands)
+    // No plain number has a comma, so with decimal points there is no need to look for one.
+    if (decimal == '.' || !cell.contains(['.', ',']))
         && let Some(value) = number::parse(cell)
     {
         return Some(value);
@@ -108,5 +119,7 @@ fn parse_with(cell: &str, decimal: char, thousands: char) -> Option<f64> {
             return None;
         }
     }
-    number::parse(&cell.replace(is_mark, "").replace(decimal, "."))
+    let mut plain = String::with_capacity(cell.len());
+    plain.extend(cell.chars().filter(|&c| !is_mark(c)).map(|c| if c == decimal { '.' } else { c }));
+    number::parse(&plain)
 }

@@ -21,12 +21,15 @@ pub(super) struct Line<'a> {
 }
 
 /// The separator that a first line like `sep=;` declares, and the lines with content, of which there is
-/// at least one.
-pub(super) fn lines(text: &str) -> Result<(Option<Separator>, Vec<Line<'_>>), DataError> {
+/// at least one. The text starts at line number `first`.
+pub(super) fn lines(
+    text: &str,
+    first: usize,
+) -> Result<(Option<Separator>, Vec<Line<'_>>), DataError> {
     crate::data::shape::check_bulk(text)?;
     let (mut declared, mut lines) = (None, Vec::new());
     let (mut blank_above, mut n_blanks_above, mut comment_above) = (None, 0, None);
-    for (text, number) in text.lines().zip(1..) {
+    for (text, number) in split_lines(text).zip(first..) {
         let trimmed = text.trim();
         if number == 1
             && let Some(separator) = Separator::declared_by(text)
@@ -45,6 +48,13 @@ pub(super) fn lines(text: &str) -> Result<(Option<Separator>, Vec<Line<'_>>), Da
         }
     }
     if lines.is_empty() { Err(super::no_numbers()) } else { Ok((declared, lines)) }
+}
+
+/// As `str::lines` for plain line ends, and several times as quick.
+fn split_lines(text: &str) -> impl Iterator<Item = &str> {
+    let unended = (!text.ends_with('\n')).then_some(text.len());
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain(unended);
+    ends.scan(0, move |start, end| Some(&text[std::mem::replace(start, end + 1)..end]))
 }
 
 /// The text of a comment. A spreadsheet's error value is data, although it starts with `#`.
@@ -81,7 +91,7 @@ impl<'a> Grid<'a> {
 
     /// Cuts `lines`, which may end within a quotation, into cells.
     pub fn lenient(lines: &'a [Line<'a>], separator: Separator) -> Self {
-        let mut text = String::new();
+        let mut text = String::with_capacity(lines.iter().map(|line| line.text.len() + 1).sum());
         for line in lines {
             separator.push_normalised(line.text, &mut text);
             text.push('\n');
@@ -91,7 +101,8 @@ impl<'a> Grid<'a> {
             .flexible(true)
             .delimiter(separator.byte())
             .from_reader(text.as_bytes());
-        let (mut cells, mut rows, mut record) = (StringRecord::new(), vec![], StringRecord::new());
+        let mut cells = StringRecord::with_capacity(text.len(), lines.len());
+        let (mut rows, mut record) = (vec![], StringRecord::new());
         // Text in memory with rows of any length gives the reader nothing to fail on.
         while let Ok(true) = reader.read_record(&mut record) {
             let (start, mut end) = (cells.len(), cells.len());
@@ -118,6 +129,10 @@ impl<'a> Grid<'a> {
 
 /// A cell without its padding, and without the quotes that the CSV reader leaves after a space.
 fn unquoted(cell: &str) -> &str {
+    // Nearly every cell of a large table ends here.
+    if let [b'-' | b'0'..=b'9', .., b'0'..=b'9'] = cell.as_bytes() {
+        return cell;
+    }
     let cell = cell.trim();
     let within = |mark| cell.strip_prefix(mark)?.strip_suffix(mark);
     within('"').or_else(|| within('\'')).map_or(cell, str::trim)

@@ -1,9 +1,11 @@
 //! Tables in text: CSV, TSV and whitespace-separated, as people and programs save them.
 //!
 //! Reading takes four steps, a file each: find the [`separator`], cut the lines into a [`grid`],
-//! find the [`header`], and read the [`body`] with its [`decimal`] mark.
+//! find the [`header`], and read the [`body`] with its [`decimal`] mark. A table of draws or
+//! simulations takes those steps a piece at a time, in [`columns`].
 
 mod body;
+mod columns;
 mod decimal;
 mod grid;
 mod header;
@@ -11,48 +13,32 @@ mod separator;
 
 use std::borrow::Cow;
 
+pub(super) use self::columns::read_table;
 use self::grid::{Grid, Line};
-use self::separator::Separator;
 use super::error::DataError;
 use super::file::{Contents, Request};
-use super::{Table, line, shape};
+use super::{line, shape};
 use crate::layout::Output;
 
 /// Reads a table, a row, a column, or pairs of a name and a value.
 pub(super) fn read(text: &str, request: Request) -> Result<Contents, DataError> {
     let text = with_plain_line_ends(text);
-    let (declared, lines) = grid::lines(&text)?;
+    let (declared, lines) = grid::lines(&text, 1)?;
     let is_plain = request.is_output || lines[0].text.trim_start().starts_with("[1] ");
     if is_plain && let Some(output) = read_plain(&lines, request) {
         return Ok(output.into());
     }
-    let grid = grid_of(&lines, declared, request)?;
+    let separator = declared.map_or_else(|| separator::detect(&lines, request), Ok)?;
+    let grid = Grid::new(&lines, separator)?;
     body::read(&grid, header::find(&grid, request)?, request)
-}
-
-/// Reads named columns, of which those that `is_word` picks are text.
-pub(super) fn read_table(text: &str, is_word: &dyn Fn(&str) -> bool) -> Result<Table, DataError> {
-    let request = Request { columns: &[], allows_missing: true, is_output: false };
-    let text = with_plain_line_ends(text);
-    let (declared, lines) = grid::lines(&text)?;
-    let grid = grid_of(&lines, declared, request)?;
-    body::read_table(&grid, header::find(&grid, request)?, request, is_word)
 }
 
 fn with_plain_line_ends(text: &str) -> Cow<'_, str> {
     // Python's `csv` module ends lines with two carriage returns on Windows.
-    match text.contains('\r') {
+    match memchr::memchr(b'\r', text.as_bytes()).is_some() {
         true => text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n").into(),
         false => text.into(),
     }
-}
-
-fn grid_of<'a>(
-    lines: &'a [Line<'a>],
-    declared: Option<Separator>,
-    request: Request,
-) -> Result<Grid<'a>, DataError> {
-    Grid::new(lines, declared.map_or_else(|| separator::detect(lines, request), Ok)?)
 }
 
 /// Reads bare numbers as a program prints them, which is the common and quick case for outputs.

@@ -9,7 +9,7 @@ use crate::data::file::Request;
 use crate::data::number;
 
 /// How many lines are looked at to find the separator.
-const N_SAMPLED_LINES: usize = 200;
+pub(super) const N_SAMPLED_LINES: usize = 200;
 
 /// What stands between cells.
 #[derive(Clone, Copy, PartialEq)]
