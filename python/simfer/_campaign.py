@@ -6,8 +6,11 @@ import html
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -131,11 +134,14 @@ class Campaign:
         return self._program.call(command, [self.name], **given)
 
     def _frame(self, command: str, **given: object) -> pandas.DataFrame:
-        import pandas
-
-        with scratch_folder() as folder:
+        if find_spec("pandas") is None:
+            raise ModuleNotFoundError("data frames need pandas: pip install 'simfer[frames]'")
+        with ThreadPoolExecutor() as pool, scratch_folder() as folder:
+            # Importing pandas takes as long as exporting a million simulations, so both go at once.
+            library = pool.submit(import_module, "pandas")
             self._ask(command, output=folder / "table.parquet", **given)
-            return pandas.read_parquet(folder / "table.parquet")
+            frame: pandas.DataFrame = library.result().read_parquet(folder / "table.parquet")
+            return frame
 
     def _estimate(
         self,

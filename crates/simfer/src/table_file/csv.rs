@@ -45,6 +45,10 @@ impl Format for Csv {
     }
 
     fn cell(&mut self, value: Option<ParameterValue>) -> io::Result<()> {
+        // Most cells are numbers, and the way through `Display` would cost a quarter of the time.
+        if let Some(ParameterValue::Real(number)) = value {
+            return self.writer.write_field(zmij::Buffer::new().format(number)).map_err(unwrapped);
+        }
         self.cell.clear();
         let _ = match value {
             Some(ParameterValue::Label(text)) if is_formula(text) => write!(self.cell, "'{text}"),

@@ -20,6 +20,8 @@ pub(super) struct Parquet {
     file: Option<File>,
     writer: Option<SerializedFileWriter<File>>,
     columns: Vec<Column>,
+    /// The column of the next cell.
+    position: usize,
     n_cells: usize,
 }
 
@@ -47,22 +49,25 @@ impl Column {
 
 impl Parquet {
     pub fn new(file: File) -> Self {
-        Self { file: Some(file), writer: None, columns: Vec::new(), n_cells: 0 }
+        Self { file: Some(file), writer: None, columns: Vec::new(), position: 0, n_cells: 0 }
     }
 
     fn write_group(&mut self) -> io::Result<()> {
         let mut group = self.writer.as_mut().expect("the header comes first").next_row_group()?;
-        for column in &mut self.columns {
-            let Column { kind, levels, integers, numbers, words } =
-                std::mem::replace(column, Column::new(column.kind));
-            let (mut chunk, levels) =
-                (group.next_column()?.expect("the schema has it"), Some(&*levels));
+        for Column { kind, levels, integers, numbers, words } in &mut self.columns {
+            let (mut chunk, present) =
+                (group.next_column()?.expect("the schema has it"), Some(&**levels));
             match kind {
-                Kind::Integer => chunk.typed::<Int64Type>().write_batch(&integers, levels, None),
-                Kind::Number => chunk.typed::<DoubleType>().write_batch(&numbers, levels, None),
-                Kind::Text => chunk.typed::<ByteArrayType>().write_batch(&words, levels, None),
+                Kind::Integer => chunk.typed::<Int64Type>().write_batch(integers, present, None),
+                Kind::Number => chunk.typed::<DoubleType>().write_batch(numbers, present, None),
+                Kind::Text => chunk.typed::<ByteArrayType>().write_batch(words, present, None),
             }?;
             chunk.close()?;
+            // The next group uses the same memory.
+            levels.clear();
+            integers.clear();
+            numbers.clear();
+            words.clear();
         }
         self.n_cells = 0;
         Ok(group.close().map(drop)?)
@@ -95,20 +100,25 @@ impl Format for Parquet {
     }
 
     fn cell(&mut self, value: Option<ParameterValue>) -> io::Result<()> {
-        let position = self.n_cells % self.columns.len();
-        let column = &mut self.columns[position];
+        let column = &mut self.columns[self.position];
+        self.position += 1;
         self.n_cells += 1;
         column.levels.push(value.is_some().into());
         match value {
             Some(ParameterValue::Integer(value)) => column.integers.push(value),
             Some(ParameterValue::Real(value)) => column.numbers.push(value),
-            Some(ParameterValue::Label(text)) => column.words.push(text.into()),
+            Some(ParameterValue::Label(text)) => {
+                // A repeated word, as most statuses are, shares its bytes.
+                let same = column.words.last().filter(|last| last.data() == text.as_bytes());
+                column.words.push(same.map_or_else(|| text.into(), ByteArray::clone));
+            }
             None => {}
         }
         Ok(())
     }
 
     fn end_row(&mut self) -> io::Result<()> {
+        self.position = 0;
         if self.n_cells >= CELLS_PER_GROUP { self.write_group() } else { Ok(()) }
     }
 
