@@ -5,12 +5,15 @@ use std::net::TcpStream;
 
 use rustix::process::Signal;
 use serde_json::Value;
+use simfer_access::{AccessError, Dialer, Trouble};
+use simfer_proto::control_client::ControlClient;
+use simfer_proto::{Encoded, MAX_MESSAGE_BYTES};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
 
 use crate::daemons::{ADMIN, HELD_MODEL, undisturbed};
-use crate::rig::{MODEL, Rig, wait_until};
+use crate::rig::{MODEL, Rig, SIMFER, wait_until};
 
 fn n_ok(rig: &Rig, name: &str) -> f64 {
     rig.status(name)["simulations"]["ok"].as_f64().unwrap()
@@ -88,6 +91,28 @@ fn past_its_limits_it_refuses_and_says_what_to_do() {
     rig.wait_for_log("first", "joined");
     rig.simfer("worker --access simfer-keys/worker.json")
         .exits(1, &["limit of 1", "--max-workers"]);
+}
+
+#[tokio::test]
+async fn past_its_limits_on_connections_and_messages_it_says_so() {
+    let rig = Rig::empty();
+    let mut command = rig.program("prlimit");
+    command.args(["--nofile=120", SIMFER, "serve", "--json", "--listen", "127.0.0.1:0"]);
+    let _server = rig.daemon("serve", command);
+    wait_until("it serves", || rig.answer("serve").is_object());
+    let mut dialer = Dialer::from_file(rig.path("simfer-keys/read.json")).unwrap();
+    let mut clients = Vec::new();
+    for _ in 0..60 {
+        clients.push(ControlClient::new(dialer.connect().await.unwrap()));
+    }
+    let refusal = dialer.connect().await.err().unwrap();
+    assert!(refusal.help.contains("limit of connections"), "{refusal:?}");
+    rig.wait_for_log("serve", "limit of 60 connections");
+
+    let question = Encoded { content: vec![0; MAX_MESSAGE_BYTES] };
+    let refusal = AccessError::from(clients[0].read(question).await.unwrap_err());
+    assert!(refusal.trouble != Trouble::Unreachable, "{refusal:?}");
+    assert!(refusal.message.contains("320 MiB"), "{refusal:?}");
 }
 
 fn get(address: &str, path: &str) -> String {

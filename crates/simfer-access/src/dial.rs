@@ -146,7 +146,7 @@ async fn race(access: &Access, learned: &[String]) -> Result<Box<dyn Socket>, Ac
     for numbered in (0..).zip(access.addresses.iter().chain(extra).cloned()) {
         attempts.push(attempt(numbered));
     }
-    let (mut tried, mut has_met_stranger) = (Vec::new(), false);
+    let (mut tried, mut has_met_stranger, mut was_hung_up_on) = (Vec::new(), false, false);
     while let Some(outcome) = attempts.next().await {
         let (address, error) = match outcome {
             Ok(socket) => return Ok(socket),
@@ -158,6 +158,8 @@ async fn race(access: &Access, learned: &[String]) -> Result<Box<dyn Socket>, Ac
         let tls_error = error.get_ref().and_then(|cause| cause.downcast_ref::<rustls::Error>());
         let is_stranger = matches!(tls_error, Some(rustls::Error::InvalidCertificate(_)));
         has_met_stranger |= is_stranger;
+        was_hung_up_on |=
+            matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset);
         tried.push(match is_stranger {
             true => format!("{address} (its certificate is not the one in the access file)"),
             false => format!("{address} ({error})"),
@@ -167,6 +169,11 @@ async fn race(access: &Access, learned: &[String]) -> Result<Box<dyn Socket>, Ac
         true => {
             (Trouble::WrongInput, "copy the access file from the coordinator's --keys folder again")
         }
+        false if was_hung_up_on => (
+            Trouble::Unreachable,
+            "it hung up, as a coordinator does when it stops or is at its limit of connections; its \
+             log says which",
+        ),
         false => (
             Trouble::Unreachable,
             "see that the coordinator runs, that no firewall closes its port, and that one of these \

@@ -1,5 +1,6 @@
 //! Why a coordinator could not be reached or would not help.
 
+use simfer_proto::MAX_MESSAGE_BYTES;
 use tonic::{Code, Status};
 
 /// What went wrong, and how to fix it. It never holds a secret.
@@ -30,6 +31,17 @@ impl AccessError {
         Self { trouble: Trouble::WrongInput, message: message.into(), help: help.into() }
     }
 
+    fn too_large() -> Self {
+        Self::input(
+            format!(
+                "a message to or from the coordinator is above the limit of {} MiB",
+                MAX_MESSAGE_BYTES >> 20
+            ),
+            "a campaign's observed data travel in one; if they are large, summarise them first, and \
+             give `summaries.observed`",
+        )
+    }
+
     /// The error for a connection that broke.
     pub fn broken(cause: impl std::fmt::Display) -> Self {
         Self {
@@ -44,6 +56,8 @@ impl From<Status> for AccessError {
     fn from(status: Status) -> Self {
         let help = String::from_utf8_lossy(status.details()).into_owned();
         let trouble = match status.code() {
+            // This one is the library's refusal, and trying again would only send it all again.
+            Code::OutOfRange if help.is_empty() => return Self::too_large(),
             _ if help.is_empty() => return Self::broken(status.message()),
             Code::ResourceExhausted | Code::Internal | Code::Aborted => Trouble::Failed,
             _ => Trouble::WrongInput,

@@ -3,7 +3,7 @@
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{Semaphore, mpsc};
@@ -22,6 +22,9 @@ pub const MAX_CONNECTIONS: usize = 16_384;
 
 /// File descriptors that connections must leave to the store and to simulators.
 const SPARE_FILES: u64 = 256;
+
+/// Those who are refused try again, which must not fill the log.
+const WARNING_PERIOD: Duration = Duration::from_secs(60);
 
 /// A bound port. Until it [accepts](Self::accept), callers are refused at once and try another address.
 pub struct Listener {
@@ -65,14 +68,25 @@ impl Listener {
         // After a restart, all workers come back at once.
         let listener = self.socket.listen(4096)?;
         let (sender, connections) = mpsc::unbounded_channel();
-        let places = Arc::new(Semaphore::new(n_connections_allowed()));
+        let limit = n_connections_allowed();
+        let (places, mut next_warning) = (Arc::new(Semaphore::new(limit)), Instant::now());
         tokio::spawn(async move {
             loop {
                 let socket = tokio::select! {
                     socket = next(&listener) => socket,
                     () = sender.closed() => return,
                 };
-                let Ok(place) = places.clone().try_acquire_owned() else { continue };
+                let Ok(place) = places.clone().try_acquire_owned() else {
+                    if Instant::now() >= next_warning {
+                        next_warning = Instant::now() + WARNING_PERIOD;
+                        tracing::warn!(
+                            "at the limit of {limit} connections, so more are refused; start fewer \
+                             workers with more slots each, or if it is below {MAX_CONNECTIONS}, raise \
+                             `ulimit -Hn`"
+                        );
+                    }
+                    continue;
+                };
                 let (gate, sender) = (gate.clone(), sender.clone());
                 tokio::spawn(async move {
                     match tokio::time::timeout(HANDSHAKE_TIME, handshake(socket, &gate)).await {
