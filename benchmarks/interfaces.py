@@ -3,20 +3,25 @@
     python benchmarks/interfaces.py target/release/simfer --postgres postgres://...
 
 The last size is ten times the one before, and may take at most 12 times as long. Everything runs in
-the interpreter that runs this script, which needs the tests' packages. The `rust` example must have
+the interpreter that runs this script, which needs the tests' packages. Cargo's examples must have
 been built. The exit status is 1 if a cost grows faster than its work.
 """
 
 import argparse
+import json
 import os
+import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import chdir, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir, contextmanager, suppress
 from dataclasses import dataclass, replace
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
 
 import common
 from common import REPOSITORY, Cost, Verdict, cost_of
@@ -76,6 +81,28 @@ def serving(command: Sequence[str | Path], is_ready: Callable[[], bool]) -> Iter
             server.terminate()
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def watch(port: int, has_ended: Event) -> bool:
+    """Asks a dashboard each second, as its page does, and says whether it showed a posterior."""
+    version, has_shown = "", False
+    while not has_ended.wait(1):
+        # The run may be starting or ending.
+        with suppress(OSError, HTTPException):
+            token = json.loads(Path("simfer-keys/read.json").read_text())["token"]
+            connection = HTTPConnection("127.0.0.1", port)
+            headers = {"Authorization": f"Bearer {token}"}
+            connection.request("GET", f"/view?version={version}", headers=headers)
+            with connection.getresponse() as response:
+                view = json.load(response) if response.status == 200 else {}
+            version = view.get("version", version)
+            has_shown |= 'data-save="corner"' in (view.get("pictures") or "")
+    return has_shown
+
+
 def store_floor() -> float:
     """The time to read the store's file once."""
     return cost_of("cksum", "simfer.db").seconds
@@ -86,6 +113,10 @@ class Bench:
     simfer: Path
     postgres: str | None
 
+    @property
+    def examples(self) -> Path:
+        return self.simfer.with_name("examples")
+
     def cost(self, line: str) -> Cost:
         return cost_of(self.simfer, *line.split())
 
@@ -93,10 +124,10 @@ class Bench:
         for size, workload in workloads.items():
             with empty_folder():
                 workload.write()
-                program = self.simfer.with_name("examples") / "rust"
+                program = self.examples / "rust"
                 with serving(*workload.server()):
                     cost = cost_of(program if workload.kind == "rust" else self.simfer, "run", ".")
-                yield Row(label, size, cost, workload.floor_seconds())
+                yield Row(label, size, cost, workload.floor_seconds(self.examples))
 
     def methods(self) -> Iterator[Row]:
         sizes = {name: (100, 1_000, 10_000) for name in ["auto", "npe", "nle", "nre"]}
@@ -148,7 +179,7 @@ class Bench:
                 lines = ["forecast .", f"check . --simulations {size}", "confidence first"]
                 for line in [*lines, "launch kubernetes . --image x --workers 9 --dry-run"]:
                     label = f"`{line.split()[0]}`, simulations"
-                    yield Row(label, size, self.cost(line), workload.floor_seconds())
+                    yield Row(label, size, self.cost(line), workload.floor_seconds(self.examples))
 
     def campaigns(self) -> Iterator[Row]:
         for size in (3, 30, 300):
@@ -175,6 +206,22 @@ class Bench:
                             cost = self.cost(f"{line} {option}")
                             yield Row(f"`{line.split()[0]}`, {place}", size, cost, floor)
 
+    def dashboard(self) -> Iterator[Row]:
+        """A run that keeps the cores busy while someone watches, beside the same run unwatched."""
+        for size in STORED:
+            with empty_folder(), ThreadPoolExecutor() as pool:
+                replace(USUAL, kind="python", method="smc", budget=size).write()
+                floor = self.cost("run . --store unwatched.db").seconds
+                port, has_ended = free_port(), Event()
+                has_shown = pool.submit(watch, port, has_ended)
+                try:
+                    cost = self.cost(f"run . --dashboard={port}")
+                finally:
+                    has_ended.set()
+                if not has_shown.result() and size == STORED[-1]:
+                    sys.exit("the dashboard showed no posterior, so its cost was not measured")
+                yield Row("`run --dashboard`, simulations", size, cost, floor)
+
     def python(self) -> Iterator[Row]:
         """Each beside the command that it calls."""
         os.environ.update(SIMFER_PROGRAM=str(self.simfer), PYTHONPATH=str(REPOSITORY / "python"))
@@ -196,6 +243,7 @@ PARTS: dict[str, tuple[Callable[[Bench], Iterator[Row]], str]] = {
     "others": (Bench.others, "the simulator alone"),
     "campaigns": (Bench.campaigns, "reading the store"),
     "places": (Bench.places, "local SQLite"),
+    "dashboard": (Bench.dashboard, "no dashboard"),
     "python": (Bench.python, "the command"),
 }
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from common import PYTHON_SIMULATOR, cost_of
 
+WALK_STEPS = 16
 UMBRIDGE_PORT = 14242
 UMBRIDGE_URL = f"http://127.0.0.1:{UMBRIDGE_PORT}"
 
@@ -87,7 +88,7 @@ class Workload:
             "stream": f"stream = {json.dumps(stream)}\nfiles = ['model.py']",
             "command": f"command = {json.dumps(['echo', *(f'{{{name}}}' for name in names)])}",
             "umbridge": f"umbridge = {{ url = '{UMBRIDGE_URL}', model = 'waves' }}",
-            "rust": "rust = 'walk'\nconstants = { steps = 16 }",
+            "rust": f"rust = 'walk'\nconstants = {{ steps = {WALK_STEPS} }}",
         }[self.kind]
         Path("model.py").write_text(MODEL)
         for name, value in {"observed": 0.7, "other": -0.4}.items():
@@ -111,11 +112,12 @@ class Workload:
             f"serve({self.n_parameters}, {self.n_outputs}, {UMBRIDGE_PORT})"
         ), is_listening
 
-    def floor_seconds(self) -> float:
+    def floor_seconds(self, examples: Path) -> float:
         """The time for one of two cores' share of the simulations, without simfer."""
         share, size = self.budget // 2, 500 if self.kind == "batch" else 1
         if self.kind == "rust":
-            return float("nan")
+            constants = json.dumps({"drift": 1, "steps": WALK_STEPS})
+            return cost_of(examples / "walk_alone", str(share), constants).seconds
         if self.kind == "command":
             return cost_of("sh", "-c", f"seq {share} | xargs -n1 echo").seconds
         code = f"rng, theta = np.random.default_rng(), np.ones(({size}, {self.n_parameters}))\n"
