@@ -48,3 +48,25 @@ fn data_of_another_size_or_that_no_model_produces_are_warned_of() {
     rig.simfer("compare one two --observed [-1.2,3.2,-1.2,3.2,-1.2,3.2]")
         .exits(0, &["`two`: The model seldom"]);
 }
+
+#[test]
+fn a_report_on_several_models_compares_them_and_then_shows_each() {
+    let rig = Rig::python(MODEL);
+    rig.budget(400).run("--set strategy.method=rejection");
+    rig.run("--set strategy.method=rejection --set name=<b>wide --set parameters.mu.sd=4");
+    let models = "test <b>wide --model-prior 1,3";
+    let compared = rig.json(&format!("compare {models}"));
+    let answer = rig.json(&format!("report {models} --only corner --output x.html --figures ."));
+    assert!(["models", "confusion"].iter().all(|key| answer[key] == compared[key]), "{answer}");
+    assert_eq!(answer["figures"], serde_json::json!(["./corner-1.svg", "./corner-2.svg"]));
+
+    let probability = format!(">{:.3}<", compared["models"][1]["probability"].as_f64().unwrap());
+    let page = rig.read("x.html");
+    let parts =
+        [&probability, "simulated by", "id=\"corner-1\"", "<h1>&lt;b&gt;wide", "id=\"methods-2\""];
+    assert!(parts.map(|it| page.find(it).expect(it)).is_sorted() && !page.contains("<b>wide"));
+
+    rig.simfer("report test <b>wide --prior campaign.toml --output x.html")
+        .exits(2, &["own priors"]);
+    rig.simfer("report test --model-prior 1 --output x.html").exits(2, &["only one is named"]);
+}

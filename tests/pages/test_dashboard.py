@@ -1,4 +1,6 @@
+import json
 import re
+import time
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -59,6 +61,25 @@ def test_the_dashboard_needs_the_read_token_and_a_local_name(rig: Rig) -> None:
     assert "ssh -L" in rig.run("run", "line.toml", "--dashboard=0.0.0.0:0", status=2)
 
 
+def test_a_new_campaign_never_shows_the_pictures_of_one_that_had_its_name(rig: Rig) -> None:
+    address = urlsplit(rig.serve()[1]["dashboard"]).netloc
+
+    def pictures() -> str:
+        connection = HTTPConnection(address)
+        connection.request("GET", "/view", headers={"Authorization": f"Bearer {rig.token('read')}"})
+        with connection.getresponse() as response:
+            return str(json.load(response)["pictures"])
+
+    rig.run("submit", "line.toml")
+    while "Drawing" in pictures():
+        time.sleep(0.02)
+    assert "<h1>line" in pictures()
+    rig.run("cancel", "line")
+    rig.run("delete", "line", "--yes")
+    rig.run("submit", "line.toml", "--set=seed=2")
+    assert "Drawing" in pictures()
+
+
 def test_run_has_a_dashboard_that_asks_for_its_token(
     page: Page, rig: Rig, errors: list[str]
 ) -> None:
@@ -78,6 +99,14 @@ def test_run_has_a_dashboard_that_asks_for_its_token(
     page.get_by_label("token").fill(rig.token("read"))
     page.keyboard.press("Enter")
     expect(page.locator("#campaigns")).to_contain_text("0 of 50 simulations")
+
+    # Whoever takes the port next must not be sent the token.
+    run.kill()
+    run.communicate()
+    expect(page.locator("#notice")).to_contain_text("does not answer")
+    assert page.evaluate("sessionStorage.length") == 0
+    assert page.get_by_label("token").is_visible()
+    assert "ERR_" in errors.pop()
 
 
 def test_the_dashboard_runs_no_plug_in_though_a_report_does(page: Page, rig: Rig) -> None:

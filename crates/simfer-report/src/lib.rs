@@ -2,6 +2,7 @@
 //!
 //! It reads the store and calls estimators. It cannot run a campaign's own code.
 
+mod choice;
 mod dashboard;
 mod declarations;
 mod methods;
@@ -14,8 +15,10 @@ mod sparks;
 mod subject;
 pub mod words;
 
+pub use choice::choice_page;
 pub use dashboard::Dashboard;
 pub use pace::Pace;
+pub use page::Place;
 pub use parts::failures::Cause;
 pub use parts::{Part, Section};
 pub use report::Report;

@@ -4,7 +4,7 @@ use indicatif::HumanCount;
 use maud::{Html, html};
 use simfer_core::dataset::Dataset;
 
-use crate::page::prose;
+use crate::page::{Place, prose};
 use crate::parts::{Part, Section};
 use crate::subject::{Answer, Subject};
 use crate::words::count;
@@ -69,7 +69,12 @@ const REFERENCES: &[(&str, &str)] = &[
     ),
 ];
 
-pub(crate) fn section(subject: &Subject, answer: Option<&Answer>, sections: &[Section]) -> Html {
+pub(crate) fn section(
+    subject: &Subject,
+    answer: Option<&Answer>,
+    sections: &[Section],
+    place: Place,
+) -> Html {
     let (campaign, counts) = (&subject.stored.campaign, subject.status.simulations);
     let mut sentences = vec![format!(
         "The campaign holds {} (strategy `{}`, seed {}).",
@@ -97,7 +102,7 @@ pub(crate) fn section(subject: &Subject, answer: Option<&Answer>, sections: &[Se
     sentences.push(format!("The analysis was made with simfer {}.", env!("CARGO_PKG_VERSION")));
     let text = sentences.join(" ");
     html! {
-        section #methods {
+        section id=(place.name("methods")) {
             h2 { "Methods" }
             p { (prose(&text)) }
             ul.quiet {

@@ -57,6 +57,25 @@ impl Page {
     }
 }
 
+/// Where a campaign's report stands.
+#[derive(Clone, Copy)]
+pub enum Place {
+    /// On a page of its own.
+    Alone,
+    /// At this position among several models, from 0.
+    Among(usize),
+}
+
+impl Place {
+    /// The name of a part in links and files. A number keeps models apart, as their names may hold anything.
+    pub fn name(self, part: &str) -> String {
+        match self {
+            Self::Alone => part.into(),
+            Self::Among(position) => format!("{part}-{}", position + 1),
+        }
+    }
+}
+
 /// Text in which backticks mark code.
 pub(crate) fn prose(text: &str) -> Html {
     html! {

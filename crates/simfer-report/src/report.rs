@@ -1,11 +1,11 @@
 //! A campaign's report: its parts, and the page that holds them.
 
-use maud::html;
+use maud::{Html, html};
 use simfer_core::inference::InferenceError;
 use simfer_core::status::State;
 
 use crate::methods;
-use crate::page::{Page, warnings};
+use crate::page::{Page, Place, warnings};
 use crate::parts::failures::Cause;
 use crate::parts::workers::Timeline;
 use crate::parts::{
@@ -61,23 +61,30 @@ impl Report {
 
     /// One page that needs nothing else.
     pub fn html(&self) -> String {
-        let name = &self.subject.status.name;
-        let body = html! {
+        Page::Report.html(self.name(), self.body(Place::Alone))
+    }
+
+    /// The campaign's name.
+    pub fn name(&self) -> &str {
+        &self.subject.status.name
+    }
+
+    pub(crate) fn body(&self, place: Place) -> Html {
+        html! {
             header {
-                h1 { (name) }
+                h1 { (self.name()) }
                 @if let Some(answer) = &self.answer { p.quiet { (provenance(&answer.posterior.summary())) } }
                 nav {
                     @for Section { part, .. } in &self.sections {
-                        a href={ "#" (part.name()) } { (part.heading()) }
+                        a href={ "#" (place.name(part.name())) } { (part.heading()) }
                     }
-                    a href="#methods" { "Methods" }
+                    a href={ "#" (place.name("methods")) } { "Methods" }
                 }
             }
             (warnings(&self.warnings))
-            @for section in &self.sections { (section.html()) }
-            (methods::section(&self.subject, self.answer.as_ref(), &self.sections))
-        };
-        Page::Report.html(name, body)
+            @for section in &self.sections { (section.html(place)) }
+            (methods::section(&self.subject, self.answer.as_ref(), &self.sections, place))
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use indicatif::{HumanCount, HumanDuration};
 use simfer_core::posterior::{ParameterSummary, PosteriorSummary};
+use simfer_inference::Comparison;
 
 /// What [`figures`] gives.
 pub const FIGURE_TITLES: [&str; 5] = ["mean", "sd", "median", "68% interval", "95% interval"];
@@ -36,6 +37,20 @@ pub fn provenance(summary: &PosteriorSummary) -> String {
         HumanCount(summary.effective_draws.round() as u64),
         summary.r_hat.map_or(String::new(), |it| format!(", R-hat {it:.2}")),
     )
+}
+
+/// The models' probabilities and their confusion matrix, each with its row of titles.
+pub fn comparison_tables(names: &[String], comparison: &Comparison) -> [Vec<Vec<String>>; 2] {
+    let Comparison { probabilities, confusion } = comparison;
+    let row = |first: &str, rest: Vec<String>| [vec![first.to_owned()], rest].concat();
+    let mut models = vec![row("model", vec!["probability".into(), "error".into()])];
+    let mut matrix = vec![row("simulated by", names.into())];
+    for ((name, (probability, error)), shares) in names.iter().zip(probabilities).zip(confusion) {
+        models
+            .push(row(name, vec![format!("{probability:.3}"), format!("{:.3}", error.max(0.001))]));
+        matrix.push(row(name, shares.iter().map(|it| format!("{:.0}%", 100.0 * it)).collect()));
+    }
+    [models, matrix]
 }
 
 /// What is wrong and what to do about it, as the end of one sentence.

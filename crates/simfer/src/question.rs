@@ -23,10 +23,10 @@ use crate::{doubts, plugins};
 pub(crate) struct Changes {
     /// Other data: a file, or a value as for the key `observed`; may be repeated
     #[arg(long, value_name = "FILE", allow_negative_numbers = true)]
-    observed: Vec<String>,
+    pub observed: Vec<String>,
     /// A file with another [parameters] table
     #[arg(long, value_name = "FILE")]
-    prior: Option<PathBuf>,
+    pub prior: Option<PathBuf>,
     /// Another method's estimator
     #[arg(long, value_name = "M")]
     method: Option<String>,

@@ -11,7 +11,7 @@ use simfer_core::status::CampaignStatus;
 use simfer_inference::{Errand, Problem};
 use simfer_store::{Store, StoreError};
 
-use crate::page::{prose, warnings};
+use crate::page::{Place, prose, warnings};
 use crate::parts::workers::Timeline;
 use crate::parts::{Part, Section, corner};
 use crate::subject::{Subject, estimate, trains_networks};
@@ -123,12 +123,12 @@ async fn draw(
                 // A plug-in is not attached here.
                 InferenceError::Dataset(cause) => format!("{cause}."),
             };
-            Ok(Section::note(Part::Corner, format!("None is shown: {reason}")).html())
+            Ok(Section::note(Part::Corner, format!("None is shown: {reason}")).html(Place::Alone))
         })?;
         let markup = html! {
             h1 { (subject.status.name) }
             (posterior)
-            @if let Some(section) = timeline.section() { (section.html()) }
+            @if let Some(section) = timeline.section() { (section.html(Place::Alone)) }
         };
         Ok((markup, (token, timeline)))
     };
@@ -165,6 +165,6 @@ fn posterior_so_far(subject: &Subject) -> Result<Html, InferenceError> {
             ))) }
         }
         (warnings(&posterior.warnings))
-        (section.html())
+        (section.html(Place::Alone))
     })
 }

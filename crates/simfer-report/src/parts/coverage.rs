@@ -19,32 +19,35 @@ pub(crate) fn section(
     let errand = |n| -> Errand { test_errand(posterior, problem.seed, n) };
     let fresh = subject.errand(answer, "diagnose", errand)?;
     let diagnosis = diagnose(problem, (dataset, fresh.as_ref().map(|it| it as _)), &estimator)?;
-    // The advice names options of that command.
-    let command = subject.command("diagnose");
+    Ok(Some(verdict_on(&posterior.method, &diagnosis, &subject.command("diagnose"))))
+}
+
+/// What `diagnosis` says of a posterior by `method`. Its advice names options of `command`.
+fn verdict_on(method: &str, diagnosis: &Diagnosis, command: &str) -> Section {
     let advice = diagnosis.advice.join(" ").replace("`--sim", &format!("`{command} --sim"));
     let verdict = format!("{:?}", diagnosis.verdict).to_lowercase();
     if diagnosis.coverage.is_empty() {
-        return Ok(Some(Section::note(Part::Coverage, advice)));
+        return Section::note(Part::Coverage, advice);
     }
-    if diagnosis.method != posterior.method {
+    if diagnosis.method != method {
         let method = &diagnosis.method;
         let reason = format!(
             "Without the test points, only `{method}` could answer, so this posterior was not tested."
         );
-        return Ok(Some(Section::note(Part::Coverage, reason)));
+        return Section::note(Part::Coverage, reason);
     }
     let caption = format!(
         "The posterior is {verdict}, on {:.0} test points. {advice} Points below the grey band, \
          which is two standard errors wide on each side, mean regions that are too small.",
         diagnosis.test_points
     );
-    let mut section = Section::figure(Part::Coverage, draw(&diagnosis), caption);
+    let mut section = Section::figure(Part::Coverage, draw(diagnosis), caption);
     if diagnosis.verdict == Verdict::Overconfident {
         section
             .warnings
             .push(format!("The coverage test finds this posterior overconfident. {advice}"));
     }
-    Ok(Some(section))
+    section
 }
 
 fn draw(diagnosis: &Diagnosis) -> String {
@@ -80,4 +83,31 @@ fn draw(diagnosis: &Diagnosis) -> String {
             });
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use simfer_inference::Misspecification;
+
+    use super::*;
+
+    #[test]
+    fn a_verdict_is_given_only_on_the_method_that_was_tested() {
+        let diagnosis = Diagnosis {
+            method: "smc".into(),
+            verdict: Verdict::Overconfident,
+            test_points: 100.0,
+            coverage: vec![Coverage { level: 0.9, empirical: 0.6, error: 0.03 }],
+            tarp: Vec::new(),
+            ranks: Vec::new(),
+            local_p_value: None,
+            misspecification: Misspecification { p_value: None, misses: Vec::new() },
+            advice: Vec::new(),
+        };
+        let tested = verdict_on("smc", &diagnosis, "simfer diagnose");
+        assert!(tested.caption.contains("is overconfident") && tested.warnings.len() == 1);
+        let other = verdict_on("npe", &diagnosis, "simfer diagnose");
+        assert!(other.caption.contains("not tested") && !other.caption.contains("overconfident"));
+        assert!(other.svg.is_none() && other.warnings.is_empty());
+    }
 }

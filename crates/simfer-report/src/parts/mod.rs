@@ -13,7 +13,7 @@ pub(crate) mod workers;
 
 use maud::{Html, html};
 
-use crate::page::prose;
+use crate::page::{Place, prose};
 use crate::plot::{Mark, colour};
 
 const WIDE_AND_NARROW: [(Mark, &str); 2] =
@@ -94,9 +94,10 @@ impl Section {
         Self { details, ..self }
     }
 
-    pub(crate) fn html(&self) -> Html {
+    pub(crate) fn html(&self, place: Place) -> Html {
+        let name = place.name(self.part.name());
         html! {
-            section id=(self.part.name()) {
+            section id=(name) {
                 h2 { (self.part.heading()) }
                 @if let Some(svg) = &self.svg {
                     figure {
@@ -104,7 +105,7 @@ impl Section {
                         (Html::from_already_escaped(svg.clone()))
                         figcaption {
                             (prose(&self.caption)) " "
-                            button data-save=(self.part.name()) { "Save SVG" }
+                            button data-save=(name) { "Save SVG" }
                         }
                     }
                 } @else {

@@ -1,9 +1,10 @@
 //! `simfer compare`: the probabilities of models that were simulated for the same data.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use simfer_core::dataset::Dataset;
 use simfer_core::simulation::Target;
 use simfer_inference::{Comparison, Contender, compare};
+use simfer_report::words::comparison_tables;
 use simfer_store::{Store, StoredCampaign, StoredDataset};
 
 use crate::console::{note, table};
@@ -20,13 +21,30 @@ const SUMMARISED: &str = "These are the probabilities given the summaries. They 
 pub(crate) struct Compare {
     /// The campaigns, one for each model
     #[arg(value_name = "NAME", required = true, num_args = 2..=MAX_MODELS)]
-    names: Vec<String>,
+    pub(super) names: Vec<String>,
     /// The models' prior weights, in order or as NAME=WEIGHT [default: equal]
     #[arg(long, value_name = "WEIGHT", num_args = 1.., value_delimiter = ',')]
-    model_prior: Vec<String>,
+    pub(super) model_prior: Vec<String>,
     /// Other data than the campaigns' own
     #[arg(long, value_name = "FILE", allow_negative_numbers = true)]
-    observed: Option<String>,
+    pub(super) observed: Option<String>,
+}
+
+pub(super) struct Judgement {
+    pub comparison: Comparison,
+    /// Each model's probability before the data.
+    pub prior: Vec<f64>,
+    pub warnings: Vec<String>,
+}
+
+impl Judgement {
+    pub fn json(&self, names: &[String]) -> Value {
+        let models = names.iter().zip(&self.comparison.probabilities).zip(&self.prior);
+        let models = models.map(|((name, (probability, error)), prior)| {
+            json!({ "name": name, "probability": probability, "error": error, "prior": prior })
+        });
+        json!({ "models": Vec::from_iter(models), "confusion": self.comparison.confusion, "warnings": self.warnings })
+    }
 }
 
 struct Model {
@@ -44,22 +62,18 @@ impl Compare {
         model_prior: &[String],
     ) -> Result<Vec<f64>, Error> {
         let compare = Self { names: names.into(), model_prior: model_prior.into(), observed: None };
-        let (comparison, _) = compare.judge(store, compare.prior_weights()?).await?;
+        let Judgement { comparison, .. } = compare.judge(store).await?;
         Ok(comparison.probabilities.into_iter().map(|(probability, _)| probability).collect())
     }
 
     pub async fn execute(self, context: &Context) -> Result<(), Error> {
-        let weights = self.prior_weights()?;
-        let (comparison, warnings) =
-            context.read(async |store| self.judge(store, weights.clone()).await).await?;
-        let total: f64 = weights.iter().sum();
-        let models = self.names.iter().zip(&comparison.probabilities).zip(&weights);
-        let models = models.map(|((name, (probability, error)), weight)| {
-            json!({ "name": name, "probability": probability, "error": error, "prior": weight / total })
-        });
-        let answer = json!({ "models": Vec::from_iter(models), "confusion": comparison.confusion, "warnings": warnings });
-        context.answer(&answer, || self.render(&comparison))?;
-        warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
+        let judgement = context.read(async |store| self.judge(store).await).await?;
+        context.answer(&judgement.json(&self.names), || {
+            let [models, matrix] =
+                comparison_tables(&self.names, &judgement.comparison).map(|it| table(&it, 1));
+            format!("{models}\nWhich model a simulation is taken for:\n{matrix}")
+        })?;
+        judgement.warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
         Ok(())
     }
 
@@ -90,11 +104,10 @@ impl Compare {
         )
     }
 
-    async fn judge(
-        &self,
-        store: &Store,
-        weights: Vec<f64>,
-    ) -> Result<(Comparison, Vec<String>), Error> {
+    pub(super) async fn judge(&self, store: &Store) -> Result<Judgement, Error> {
+        let weights = self.prior_weights()?;
+        let total: f64 = weights.iter().sum();
+        let prior = weights.iter().map(|weight| weight / total).collect();
         let mut models = Vec::new();
         for name in &self.names {
             models.push(self.load(store, name).await?);
@@ -125,7 +138,7 @@ impl Compare {
         let (comparison, mut warnings) =
             work.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))?;
         warnings.extend(is_summarised.then(|| SUMMARISED.into()));
-        Ok((comparison, warnings))
+        Ok(Judgement { comparison, prior, warnings })
     }
 
     async fn load(&self, store: &Store, name: &str) -> Result<Model, Error> {
@@ -156,29 +169,6 @@ impl Compare {
             }
         };
         Ok(Model { stored, dataset, target, other_size })
-    }
-
-    fn render(&self, Comparison { probabilities, confusion }: &Comparison) -> String {
-        let row = |first: &str, rest: Vec<String>| [vec![first.to_owned()], rest].concat();
-        let mut models = vec![row("model", vec!["probability".into(), "error".into()])];
-        let mut matrix = vec![row("simulated by", self.names.clone())];
-        for ((name, (probability, error)), shares) in
-            self.names.iter().zip(probabilities).zip(confusion)
-        {
-            models.push(row(
-                name,
-                vec![format!("{probability:.3}"), format!("{:.3}", error.max(0.001))],
-            ));
-            matrix.push(row(
-                name,
-                shares.iter().map(|share| format!("{:.0}%", 100.0 * share)).collect(),
-            ));
-        }
-        format!(
-            "{}\nWhich model a simulation is taken for:\n{}",
-            table(&models, 1),
-            table(&matrix, 1)
-        )
     }
 }
 
