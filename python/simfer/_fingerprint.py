@@ -21,23 +21,30 @@ from ._pickling import Pickler
 CACHES = {"_abc_impl", "__dict__", "__weakref__", "__firstlineno__", "__slotnames__"}
 
 
-def fingerprint(thing: object, files: Iterable[Path] = ()) -> str:
-    """A hash of its code, of the values, variables and own modules that it uses, and of `files`."""
-    hasher = Hasher()
-    hasher.dump(thing)
-    modules = OwnModules(hasher.modules)
-    hasher.dump(modules.settings())
-    hasher.dump({name: os.environ[name] for name in sorted(hasher.variables | modules.variables)})
-    for file in [*files, *modules.paths()]:
+class Fingerprint:
+    """A hash of some code, and of the values, variables and own modules that it uses."""
+
+    def __init__(self, thing: object) -> None:
+        self.hasher = Hasher()
+        self.hasher.dump(thing)
+        self.modules = OwnModules(self.hasher.modules)
+        self.settings = self.modules.settings()
+
+    def text(self, inputs: bytes) -> str:
+        """Finishes it, with the `hashes_of` further files."""
+        variables = sorted(self.hasher.variables | self.modules.variables)
+        self.hasher.dump(self.settings)
+        self.hasher.dump({name: os.environ[name] for name in variables})
+        self.hasher.digest.update(inputs + hashes_of(self.modules.paths()))
+        return self.hasher.digest.hexdigest()[:12]
+
+
+def hashes_of(files: Iterable[Path]) -> bytes:
+    def hash_of(file: Path) -> bytes:
         with file.open("rb") as content:
-            hasher.digest.update(hashlib.file_digest(content, "sha256").digest())
-    return hasher.digest.hexdigest()[:12]
+            return hashlib.file_digest(content, "sha256").digest()
 
-
-def own_modules(thing: object) -> OwnModules:
-    hasher = Hasher()
-    hasher.dump(thing)
-    return OwnModules(hasher.modules)
+    return b"".join(map(hash_of, files))
 
 
 class Hasher(Pickler):

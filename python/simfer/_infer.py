@@ -48,7 +48,7 @@ def infer(
     and any other argument is a key of `[strategy]`. Without a `name`, the same call resumes, and a
     call with other code, priors or data starts a new campaign.
     """
-    from ._fingerprint import fingerprint
+    from ._fingerprint import Fingerprint, hashes_of
 
     if not callable(simulate):
         raise InputError(f"the simulator must be a function, not {simulate!r}")
@@ -91,7 +91,8 @@ def infer(
         if name is None:
             keys = {**tables["simulator"], **tables["strategy"]}
             question += sorted((key, it) for key, it in keys.items() if key not in FREE_KEYS)
-            identity = fingerprint(repr(plain(question)), filter(Path.is_file, data_files))
+            data = hashes_of(filter(Path.is_file, data_files))
+            identity = Fingerprint(repr(plain(question))).text(data)
             title = getattr(simulate, "__name__", type(simulate).__name__)
             name = f"{title.strip('<>')}-{identity[:8]}"
         lines.append(f"name = {as_toml(name)}")
@@ -139,21 +140,23 @@ def store_functions(tables: dict[str, dict[str, Any]], folder: Path, inputs: lis
     The pickle's bytes differ from call to call, so a `version` takes it out of the simulator's
     identity, and each function's name carries its fingerprint instead.
     """
-    from ._fingerprint import fingerprint, own_modules
+    from ._fingerprint import Fingerprint, hashes_of
     from ._pickling import pickled
 
     is_versioned, functions = "version" in tables["simulator"], {}
+    settings: dict[tuple[str, str], tuple[str, str, Any]] = {}
     tables["simulator"].setdefault("version", "pickled")
     try:
+        hashes = b"" if is_versioned else hashes_of(inputs)
         for title, table in tables.items():
             for key, function in table.items():
                 if callable(function):
+                    fingerprint = Fingerprint(function)
+                    settings |= {it[:2]: it for it in fingerprint.settings}
                     name = title if key == "python" else key
-                    name += "" if is_versioned else "_" + fingerprint(function, inputs)
+                    name += "" if is_versioned else "_" + fingerprint.text(hashes)
                     functions[name], table[key] = function, f"simfer_functions.py:{name}"
-        (folder / "functions.pickle").write_bytes(
-            pickled(functions, own_modules(functions).settings())
-        )
+        (folder / "functions.pickle").write_bytes(pickled(functions, [*settings.values()]))
     except (TypeError, ValueError, RecursionError, OSError) as error:
         fix = "create that object inside the function, or move the function to a module"
         raise InputError(f"a function cannot be sent to the workers: {error}; {fix}") from error
