@@ -6,6 +6,8 @@ mod pod;
 mod slurm;
 mod slurm_coordinator;
 mod slurm_leader;
+mod slurm_start;
+mod slurm_wait;
 mod slurm_worker;
 
 use std::path::PathBuf;

@@ -1,37 +1,25 @@
-//! `simfer launch slurm` on the login node: it stores the campaign, and submits the first job.
+//! `simfer launch slurm`: its options, and the plan that they come to.
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::json;
-use simfer_access::{Dialer, Role};
-use simfer_coordinator::{Coordinator, Ending, Settings};
-use simfer_core::campaign::{Campaign, LoadedCampaign};
+use simfer_access::Role;
+use simfer_core::campaign::LoadedCampaign;
 use simfer_core::seed::CampaignSeed;
-use simfer_core::status::State;
 use simfer_launch::slurm::{
     Assignment, Folder, Launch, Plan, Submission, Task, check_options, parse_time,
 };
 use simfer_launch::{fingerprint, slug};
-use simfer_proto::Verb;
-use simfer_store::{Location, Owner};
 
-use super::slurm_coordinator::BETWEEN_JOBS;
-use super::{Size, Work, backlog_of, shape_of, workers_access};
-use crate::campaign_file::strategy;
-use crate::commands::{posterior, steer, submit};
+use super::slurm_start::start;
+use super::slurm_wait::{follow, report};
+use super::{Size, Work, shape_of, workers_access};
 use crate::console::{count, duration, note, parse_duration, shell_word};
-use crate::context::{Context, status_of};
+use crate::context::Context;
 use crate::door::parse_address;
 use crate::error::Error;
-use crate::progress::Progress;
-use crate::remote::Remote;
-use crate::reuse;
-
-/// How long the jobs of a launch that is over may take to leave the queue.
-const CLEARING_TIME: Duration = Duration::from_secs(90);
-const LOOK_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(crate) struct Slurm {
@@ -181,168 +169,6 @@ fn resolve(path: &Path) -> Result<PathBuf, Error> {
     path.canonicalize().or_else(in_folder).map_err(|error: std::io::Error| {
         Error::input(format!("cannot use {}: {error}", path.display()), "name a folder that exists")
     })
-}
-
-/// Gives the leading job's id, or nothing if the campaign has no simulation left to run.
-async fn start(
-    context: &Context,
-    launch: &Launch,
-    loaded: Option<&LoadedCampaign>,
-) -> Result<Option<u64>, Error> {
-    if let Some(id) = earlier_leader(launch).await? {
-        let former = launch.folder.plan()?;
-        if (Plan { temp_dir: launch.plan.temp_dir.clone(), ..former.clone() }) != launch.plan {
-            let name = &former.job_name;
-            return Err(Error::failed(
-                format!("another launch is using {}, in job {id}", launch.folder.path().display()),
-                format!(
-                    "wait for it, or end it with `scancel --name={name}`, which loses nothing stored; \
-                     a second campaign needs its own --store"
-                ),
-            ));
-        }
-        note("its jobs are in the queue already");
-        if let Some(loaded) = loaded {
-            match context.coordinator().await? {
-                None => drop(enrol(context, loaded).await?),
-                Some(_) if context.status(&loaded.campaign.name).await?.state == State::Running => {
-                }
-                Some(_) => steer::steer(context, &loaded.campaign.name, Verb::Resume).await?,
-            }
-        }
-        return Ok(Some(id));
-    }
-    // Workers that have outlived their leaders would go by the old plan.
-    launch.cancel(None).await?;
-    if let Task::Feed { access, .. } = &launch.plan.task {
-        backlog_of(&Remote::new(Dialer::from_file(access.clone())?)).await?;
-    }
-    if let Some(loaded) = loaded
-        && enrol(context, loaded).await? == State::Finished
-    {
-        return Ok(None);
-    }
-    launch.folder.prepare(&launch.plan)?;
-    let folder = launch.folder.path();
-    if !Location::parse(folder.as_os_str())?.is_shared() {
-        note(format!(
-            "warning: {} is on this machine's own disk, and the jobs' nodes must see it",
-            folder.display()
-        ));
-    }
-    let started =
-        launch.start(|error, pause| note(format!("{error}\ntrying again in {pause:?}"))).await;
-    if let (Err(error), Some(loaded)) = (&started, loaded) {
-        // Slurm's message matters more than a failure to record it.
-        let _ = record_refusal(context, &loaded.campaign.name, error.to_string()).await;
-    }
-    Ok(Some(started?))
-}
-
-/// The leader of a launch that is going on in this folder. One that is just ending is waited for.
-async fn earlier_leader(launch: &Launch) -> Result<Option<u64>, Error> {
-    let start = Instant::now();
-    loop {
-        let (_, leader) = launch.survey().await?;
-        if leader.is_none() || launch.folder.ledger().is_ok_and(|ledger| ledger.ending.is_none()) {
-            return Ok(leader);
-        }
-        if start.elapsed() > CLEARING_TIME / 10 {
-            return Ok(None);
-        }
-        tokio::time::sleep(LOOK_PERIOD).await;
-    }
-}
-
-async fn own_store(context: &Context) -> Result<Coordinator, Error> {
-    let owner = Owner::acquire(&context.options.location()?).await?;
-    Ok(Coordinator::new(owner, Default::default(), Settings::new(strategy)))
-}
-
-/// Stores the campaign here and now, so that its mistakes show at once, and later edits to its
-/// files cannot reach the jobs.
-async fn enrol(context: &Context, loaded: &LoadedCampaign) -> Result<State, Error> {
-    let campaign =
-        Campaign { reused: reuse::prepare(context, loaded).await?, ..loaded.campaign.clone() };
-    let coordinator = own_store(context).await?;
-    let mut endings = coordinator.endings();
-    let outcome = async {
-        coordinator
-            .submit(campaign.clone(), loaded.seed_is_given, &|file| loaded.folder.join(&file.path))
-            .await?;
-        let status = status_of(coordinator.store(), &campaign.name).await?;
-        if status.simulations.n_stored() >= status.budget
-            && matches!(endings.recv().await, Ok(Ending::Finished(_)))
-        {
-            return Ok(State::Finished);
-        }
-        coordinator.hand_over(Some(BETWEEN_JOBS)).await;
-        Ok(State::Paused)
-    }
-    .await;
-    coordinator.close().await;
-    outcome
-}
-
-async fn record_refusal(context: &Context, name: &str, reason: String) -> Result<(), Error> {
-    let coordinator = own_store(context).await?;
-    let outcome = coordinator.interrupt(name, Ending::Paused(reason)).await;
-    coordinator.close().await;
-    Ok(outcome?)
-}
-
-/// Shows progress until the launch has no job left.
-async fn follow(context: &Context, launch: &Launch, name: Option<&str>) {
-    let (mut progress, mut surveyed_at, mut ended_at) = (Progress::new(), Instant::now(), None);
-    loop {
-        tokio::time::sleep(LOOK_PERIOD).await;
-        if launch.folder.ledger().is_ok_and(|ledger| ledger.ending.is_some()) {
-            ended_at.get_or_insert_with(Instant::now);
-        } else if let Some(name) = name {
-            // The store changes hands now and then, and Slurm may be away for a while.
-            context.status(name).await.iter().for_each(|status| progress.show(status));
-        }
-        if ended_at.is_some() || surveyed_at.elapsed() >= launch.plan.poll_period() {
-            surveyed_at = Instant::now();
-            let is_overdue = ended_at.is_some_and(|time| time.elapsed() > CLEARING_TIME);
-            if is_overdue || launch.survey().await.is_ok_and(|(jobs, _)| jobs.is_empty()) {
-                return;
-            }
-        }
-    }
-}
-
-/// Says how a launch ended.
-async fn report(context: &Context, launch: &Launch, name: Option<&str>) -> Result<(), Error> {
-    if let Some(name) = name {
-        let status = context.status(name).await?;
-        match status.state {
-            State::Finished => {
-                return posterior::conclude_from_afar(context, name, None).await;
-            }
-            State::Cancelled => return Err(submit::cancelled(context, name)),
-            State::Failed => return Err(submit::failed(context, status)),
-            State::Running | State::Paused => {}
-        }
-    }
-    let (ledger, logs) = (launch.folder.ledger()?, launch.folder.path().display());
-    let reason = match (ledger.ending, ledger.started_at) {
-        (Some(reason), _) if name.is_none() && !ledger.has_failed => {
-            return context.answer(&json!({ "reason": reason }), || {
-                format!("The jobs have ended, since {reason}.")
-            });
-        }
-        (Some(reason), _) => reason,
-        (None, Some(_)) => ledger.last_error.unwrap_or("they were cancelled".into()),
-        (None, None) => format!(
-            "the first was cancelled, or its node cannot see {logs} or {}",
-            launch.plan.program.display()
-        ),
-    };
-    Err(Error::failed(
-        format!("the jobs have ended: {reason}"),
-        format!("nothing stored is lost, and the same command goes on; the logs are in {logs}"),
-    ))
 }
 
 fn describe(context: &Context, launch: &Launch, job: Option<u64>) -> String {
