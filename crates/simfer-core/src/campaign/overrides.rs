@@ -3,8 +3,9 @@
 use toml::{Table, Value};
 
 use super::CampaignError;
-use super::schema::SUMMARY_KINDS;
+use super::schema::Kind;
 use super::simulator_kind::SIMULATOR_KINDS;
+use super::summaries::SUMMARY_KINDS;
 
 /// More levels than any key has, constants included.
 const MAX_DEPTH: usize = 32;
@@ -46,17 +47,10 @@ impl Override {
                 CampaignError::new(&self.place, format!("`{name}` is not a table of keys"), help)
             })?;
         }
-        let kinds = match parents {
-            [parent] if parent == "simulator" => SIMULATOR_KINDS,
-            [parent] if parent == "summaries" => SUMMARY_KINDS,
-            _ => &[],
-        };
-        if kinds.iter().any(|(kind, _)| kind == last) {
-            for (kind, own_keys) in kinds.iter().filter(|(kind, _)| kind != last) {
-                if table.remove(*kind).is_some() {
-                    table.retain(|name, _| !own_keys.contains(&name));
-                }
-            }
+        match parents {
+            [parent] if parent == "simulator" => drop_other_kinds(table, SIMULATOR_KINDS, last),
+            [parent] if parent == "summaries" => drop_other_kinds(table, SUMMARY_KINDS, last),
+            _ => {}
         }
         let value = self.spelling.parse().unwrap_or_else(|_| Value::from(self.spelling.as_str()));
         table.insert(last.clone(), value);
@@ -72,4 +66,15 @@ pub(super) fn split_key(key: &str) -> Vec<String> {
         c == '.' && !is_quoted
     };
     key.split(is_separator).map(|part| part.trim().trim_matches(['"', '\'']).to_owned()).collect()
+}
+
+/// If `key` is one of the `kinds`, removes the others with their keys.
+fn drop_other_kinds<Reader>(table: &mut Table, kinds: &[Kind<Reader>], key: &str) {
+    if kinds.iter().any(|(kind, ..)| *kind == key) {
+        for (kind, own_keys, _) in kinds.iter().filter(|(kind, ..)| *kind != key) {
+            if table.remove(*kind).is_some() {
+                table.retain(|name, _| !own_keys.contains(&name));
+            }
+        }
+    }
 }

@@ -1,18 +1,17 @@
 //! Which keys a campaign file has, and where each belongs.
 
 use super::simulator_kind::SIMULATOR_KINDS;
+use super::summaries::SUMMARY_KINDS;
 use crate::keys::{Entry, KeyError, Section};
 
-/// Keys that exclude each other, each with the keys that go with it alone.
-pub(super) type Kinds = &'static [(&'static str, &'static [&'static str])];
-
-pub(super) const SUMMARY_KINDS: Kinds = &[("python", &[]), ("command", &[]), ("use", &[])];
+/// One of some keys that exclude each other: its name, the keys that go with it alone, and its reader.
+pub(super) type Kind<Reader> = (&'static str, &'static [&'static str], Reader);
 
 /// The keys of one table.
 pub(super) struct Schema {
     /// Those that go with every kind.
     pub keys: &'static [&'static str],
-    kinds: Kinds,
+    of_kinds: fn() -> Vec<&'static str>,
     /// Where these keys go, for one that is found elsewhere.
     home: &'static str,
 }
@@ -29,7 +28,7 @@ pub(super) const TOP: Schema = Schema {
         "summaries",
         "strategy",
     ],
-    kinds: &[],
+    of_kinds: Vec::new,
     home: "to the top of the file, above the first [table]",
 };
 
@@ -48,32 +47,31 @@ pub(super) const SIMULATOR: Schema = Schema {
         "keep_files",
         "keep_dir",
     ],
-    kinds: SIMULATOR_KINDS,
+    of_kinds: || keys_of(SIMULATOR_KINDS),
     home: "under [simulator]",
 };
 
 pub(super) const SUMMARIES: Schema = Schema {
     keys: &["observed", "keep_outputs", "compress"],
-    kinds: SUMMARY_KINDS,
+    of_kinds: || keys_of(SUMMARY_KINDS),
     home: "under [summaries]",
 };
 
 pub(super) const STRATEGY: Schema = Schema {
     keys: &["method", "simulations", "time", "parallel", "reuse"],
-    kinds: &[],
+    of_kinds: Vec::new,
     home: "under [strategy]",
 };
 
 pub(super) const OBSERVED_FILE: Schema = Schema {
     keys: &["file", "column", "columns", "missing", "rows"],
-    kinds: &[],
+    of_kinds: Vec::new,
     home: "into `observed = { file = ... }`",
 };
 
 impl Schema {
     fn all_keys<'a>(&self) -> impl Iterator<Item = &'a str> {
-        let of_kinds = self.kinds.iter().flat_map(|(kind, own)| std::iter::once(kind).chain(*own));
-        of_kinds.chain(self.keys).map(|key| &**key)
+        (self.of_kinds)().into_iter().chain(self.keys.iter().copied()).map(|key| key as &str)
     }
 
     /// Refuses every key that is neither one of these nor `extra`.
@@ -97,23 +95,28 @@ impl Schema {
     }
 }
 
-/// The one of the `kinds` that a table has, if any.
-pub(super) fn kind_in<'a>(
+fn keys_of<Reader>(kinds: &[Kind<Reader>]) -> Vec<&'static str> {
+    kinds.iter().flat_map(|(key, own, _)| std::iter::once(key).chain(*own)).copied().collect()
+}
+
+/// The entry and the reader of the one of the `kinds` that a table has, if any.
+pub(super) fn kind_in<'a, Reader: Copy>(
     section: &Section<'a>,
-    kinds: Kinds,
-) -> Result<Option<(&'a str, Entry<'a>)>, KeyError> {
-    let mut given =
-        section.entries().filter(|(name, _)| kinds.iter().any(|(kind, _)| kind == name));
-    let Some((chosen, entry)) = given.next() else { return Ok(None) };
+    kinds: &[Kind<Reader>],
+) -> Result<Option<(Entry<'a>, Reader)>, KeyError> {
+    let mut given = section
+        .entries()
+        .filter_map(|(name, entry)| Some((kinds.iter().find(|kind| kind.0 == name)?, entry)));
+    let Some((&(chosen, _, reader), entry)) = given.next() else { return Ok(None) };
     if let Some((_, second)) = given.next() {
         let message = format!("{} and {} exclude each other", entry.title, second.title);
         return Err(second.error(message, "remove one of them"));
     }
-    for (kind, own_keys) in kinds.iter().filter(|(kind, _)| *kind != chosen) {
+    for (kind, own_keys, _) in kinds.iter().filter(|(kind, ..)| *kind != chosen) {
         if let Some(stray) = own_keys.iter().find_map(|name| section.get(name)) {
             let message = format!("{} goes with `{kind}`, not with `{chosen}`", stray.title);
             return Err(stray.error(message, "remove the key"));
         }
     }
-    Ok(Some((chosen, entry)))
+    Ok(Some((entry, reader)))
 }

@@ -8,19 +8,45 @@ use serde_json::{Value, json};
 use super::files::Files;
 use super::paths::within_scratch;
 use super::program::{read_command, read_function};
-use super::schema::{Kinds, kind_in};
+use super::schema::{Kind, kind_in};
 use super::{PythonFunction, UmbridgeModel};
 use crate::keys::{Entry, KeyError, Section};
 use crate::prior::Prior;
 
 const MAX_BATCH: u64 = 1_000_000;
 
-pub(super) const SIMULATOR_KINDS: Kinds = &[
-    ("python", &["batch"]),
-    ("command", &["templates", "output"]),
-    ("stream", &[]),
-    ("umbridge", &[]),
-    ("rust", &[]),
+/// It gets the kind's own entry, and all of `[simulator]`.
+type Reader = fn(&Entry, &Section, &Prior, &mut Files) -> Result<SimulatorKind, KeyError>;
+
+pub(super) const SIMULATOR_KINDS: &[Kind<Reader>] = &[
+    ("python", &["batch"], |entry, section, _, files| {
+        Ok(SimulatorKind::Python {
+            function: read_function(entry, files)?,
+            batch: section.optional("batch", |entry| entry.count(1..=MAX_BATCH))?,
+        })
+    }),
+    ("command", &["templates", "output"], |entry, section, _, files| {
+        let output = section.optional("output", |it| within_scratch(it, it.string()?))?;
+        files.generated.extend(output.clone());
+        let templates = section.optional("templates", |entry| read_templates(entry, files))?;
+        let arguments = read_command(entry, files)?;
+        Ok(SimulatorKind::Command { arguments, templates: templates.unwrap_or_default(), output })
+    }),
+    ("stream", &[], |entry, _, _, files| {
+        Ok(SimulatorKind::Stream { arguments: read_command(entry, files)? })
+    }),
+    ("umbridge", &[], |entry, _, prior, _| {
+        UmbridgeModel::read(entry, prior).map(SimulatorKind::Umbridge)
+    }),
+    ("rust", &[], |entry, section, _, _| {
+        let unreadable =
+            |error| entry.error(format!("cannot read this program: {error}"), "set `version`");
+        let build = section.get("version").is_none().then(this_build).transpose();
+        Ok(SimulatorKind::Rust {
+            name: entry.string()?.trim().into(),
+            build: build.map_err(unreadable)?,
+        })
+    }),
 ];
 
 /// The ways to call a simulator.
@@ -110,37 +136,13 @@ pub(super) fn read(
     prior: &Prior,
     files: &mut Files,
 ) -> Result<SimulatorKind, KeyError> {
-    let Some((key, entry)) = kind_in(section, SIMULATOR_KINDS)? else {
+    let Some((entry, read)) = kind_in(section, SIMULATOR_KINDS)? else {
         return Err(section.error(
             "`[simulator]` does not say what to run",
             r#"add a key such as `python = "model.py:simulate"`, `command = ["./sim", "{seed}"]` or `stream = ["Rscript", "model.R"]`"#,
         ));
     };
-    Ok(match key {
-        "python" => SimulatorKind::Python {
-            function: read_function(&entry, files)?,
-            batch: section.optional("batch", |entry| entry.count(1..=MAX_BATCH))?,
-        },
-        "command" => {
-            let output = section.optional("output", |it| within_scratch(it, it.string()?))?;
-            files.generated.extend(output.clone());
-            let templates = section.optional("templates", |entry| read_templates(entry, files))?;
-            let arguments = read_command(&entry, files)?;
-            SimulatorKind::Command { arguments, templates: templates.unwrap_or_default(), output }
-        }
-        "stream" => SimulatorKind::Stream { arguments: read_command(&entry, files)? },
-        "umbridge" => SimulatorKind::Umbridge(UmbridgeModel::read(&entry, prior)?),
-        "rust" => {
-            let unreadable =
-                |error| entry.error(format!("cannot read this program: {error}"), "set `version`");
-            let build = section.get("version").is_none().then(this_build).transpose();
-            SimulatorKind::Rust {
-                name: entry.string()?.trim().into(),
-                build: build.map_err(unreadable)?,
-            }
-        }
-        _ => unreachable!("`{key}` is among the kinds, so it has an arm here"),
-    })
+    read(&entry, section, prior, files)
 }
 
 /// The hash of the running program, which holds the code of its Rust simulators.

@@ -3,10 +3,22 @@
 use super::files::Files;
 use super::observed::{ObservedKey, read_rows};
 use super::program::{read_command, read_function};
-use super::schema::{SUMMARY_KINDS, kind_in};
+use super::schema::{Kind, kind_in};
 use super::{Compression, SimulatorKind, SummaryKind, SummarySettings};
 use crate::data::{BuiltinSummary, Observed};
 use crate::keys::{Entry, KeyError, Section};
+
+type Reader = fn(&Entry, &mut Files) -> Result<SummaryKind, KeyError>;
+
+pub(super) const SUMMARY_KINDS: &[Kind<Reader>] = &[
+    ("python", &[], |entry, files| {
+        Ok(SummaryKind::Python { function: read_function(entry, files)? })
+    }),
+    ("command", &[], |entry, files| {
+        Ok(SummaryKind::Command { arguments: read_command(entry, files)?, observed_file: None })
+    }),
+    ("use", &[], |entry, _| Ok(SummaryKind::Builtin { statistics: read_statistics(entry)? })),
+];
 
 const STATISTICS: [(&str, BuiltinSummary); 4] = [
     ("mean", BuiltinSummary::Mean),
@@ -45,26 +57,16 @@ pub(super) fn read(
         };
         data = Some(table.with_rows(Some(rows)));
     }
-    let kind = match kind_in(section, SUMMARY_KINDS)? {
-        Some(("python", entry)) => {
-            Some(SummaryKind::Python { function: read_function(&entry, files)? })
-        }
-        Some(("command", entry)) => {
-            let has_output = matches!(simulator, SimulatorKind::Command { output: Some(_), .. });
-            let observed_file = match observed.as_ref().and_then(|it| Some((it, it.plain_file()?)))
-            {
-                Some((key, path))
-                    if has_output && !observed_is_summarised && root.get("rows").is_none() =>
-                {
-                    Some(files.add(&key.entry, path)?.path.clone())
-                }
-                _ => None,
-            };
-            Some(SummaryKind::Command { arguments: read_command(&entry, files)?, observed_file })
-        }
-        Some((_, entry)) => Some(SummaryKind::Builtin { statistics: read_statistics(&entry)? }),
-        None => None,
-    };
+    let mut kind =
+        kind_in(section, SUMMARY_KINDS)?.map(|(entry, read)| read(&entry, files)).transpose()?;
+    if let Some(SummaryKind::Command { observed_file, .. }) = &mut kind
+        && let SimulatorKind::Command { output: Some(_), .. } = simulator
+        && let Some((key, path)) = observed.as_ref().and_then(|it| Some((it, it.plain_file()?)))
+        && !observed_is_summarised
+        && root.get("rows").is_none()
+    {
+        *observed_file = Some(files.add(&key.entry, path)?.path.clone());
+    }
     let keep_outputs = section.optional("keep_outputs", Entry::boolean)?.unwrap_or(true);
     let compress = section.optional("compress", read_compression)?;
     Ok((SummarySettings { kind, observed_is_summarised, keep_outputs, compress }, data))
