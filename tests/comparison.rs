@@ -35,16 +35,16 @@ fn models_of_different_data_or_summaries_are_refused() {
 }
 
 #[test]
-fn data_of_another_size_or_that_no_model_produces_are_warned_of() {
+fn data_of_another_size_are_refused_and_those_that_no_model_produces_are_warned_of() {
     let rig = Rig::python("def simulate(mu, rng):\n    return rng.normal(mu, 1, 6)\n");
     rig.summaries("use = ['mean', 'sd']").observed("[0, 1, 2, 0, 1, 2]").budget(1000);
     for name in ["one", "two"] {
         let answer = rig.run(&format!("--set name={name} --set strategy.method=rejection"));
         assert_eq!(answer["warnings"], serde_json::json!([]));
     }
-    let short = "The data have 3 values, but the simulations 6 values";
-    rig.simfer("posterior one --observed [0,1,2]").exits(0, &[short]);
-    rig.simfer("compare one two --observed [0,1,2]").exits(0, &[short]);
+    let short = "the data have 3 values, but the simulations 6 values";
+    rig.simfer("posterior one --observed [0,1,2]").exits(2, &[short]);
+    rig.simfer("compare one two --observed [0,1,2]").exits(2, &[short]);
     rig.simfer("compare one two --observed [-1.2,3.2,-1.2,3.2,-1.2,3.2]")
         .exits(0, &["`two`: The model seldom"]);
 }

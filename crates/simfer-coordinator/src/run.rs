@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use simfer_core::campaign::SizeCheck;
 use simfer_core::fault::Fault;
 use simfer_core::inference::{InferenceError, Step, Strategy};
 use simfer_core::round::{Round, n_proposed};
@@ -123,7 +124,10 @@ impl Run {
 
     /// Spends the budget, or the time. The future may be dropped at any moment.
     pub async fn drive(self) -> Ending {
-        let work = async { tokio::try_join!(biased; self.judge_trial(), self.propose_all()) };
+        let spend = async { tokio::try_join!(biased; self.judge_trial(), self.propose_all()) };
+        let work = async {
+            tokio::select! { biased; Err(error) = self.judge_sizes() => Err(error), done = spend => done }
+        };
         let time = self.stored.campaign.strategy.time.unwrap_or(std::time::Duration::MAX);
         match tokio::time::timeout(time, work).await {
             Ok(Ok(((), reason))) => self.finish(reason).await.unwrap_or_else(Ending::Failed),
@@ -209,6 +213,12 @@ impl Run {
         }
         self.hub.state().handle(Event::TrialPassed(self.stored.id));
         Ok(())
+    }
+
+    async fn judge_sizes(&self) -> Result<(), RunError> {
+        let StoredCampaign { id, campaign, .. } = &self.stored;
+        self.wait_until(|now| now.prefix >= SizeCheck::n_before_verdict(campaign)).await?;
+        Ok(self.hub.owner.store().check_sizes(*id, campaign).await?.verdict(SizeCheck::MIN_SEEN)?)
     }
 
     async fn wait_until(&self, is_ready: impl Fn(&Standing) -> bool) -> Result<(), RunError> {

@@ -14,8 +14,7 @@ use simfer_numerics::Matrix;
 use crate::forecast::Stencil;
 use crate::{Problem, SettingsError, rounds};
 
-/// The key of `[strategy]` that holds an errand. No campaign file can have it.
-const KEY: &str = "errand";
+const KEY: &str = StrategySettings::ERRAND;
 
 /// Where to simulate.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use rangemap::RangeSet;
+use simfer_core::campaign::{Campaign, SizeCheck};
 use simfer_core::indices::{length, overlap, scaled};
 use simfer_core::layout::Layout;
 use simfer_core::prior::Prior;
@@ -111,9 +112,36 @@ impl Store {
         id: CampaignId,
         indices: Range<u64>,
     ) -> Result<Vec<Layout>, StoreError> {
+        let runs = self.output_runs(id, indices).await?;
+        Ok(runs.into_iter().map(|(_, layout)| layout).collect())
+    }
+
+    /// What the stored outputs of campaign `id` show about the size of the data in `asking`.
+    pub async fn check_sizes(
+        &self,
+        id: CampaignId,
+        asking: &Campaign,
+    ) -> Result<SizeCheck, StoreError> {
+        let mut check = SizeCheck::new(asking);
+        // Later simulations are read only where nearly all of the first have failed.
+        for indices in [0..SizeCheck::WINDOW, SizeCheck::WINDOW..u64::MAX] {
+            if check.wants(SizeCheck::MIN_SEEN) {
+                for (run, layout) in self.output_runs(id, indices).await? {
+                    check.add(&layout, run.end - run.start);
+                }
+            }
+        }
+        Ok(check)
+    }
+
+    async fn output_runs(
+        &self,
+        id: CampaignId,
+        indices: Range<u64>,
+    ) -> Result<Vec<(Range<u64>, Layout)>, StoreError> {
         self.gather(Listing::OutputLayouts(id.0), &indices, |Block { mut row, .. }| {
             let runs = unpack_layouts(&row.take::<String>()?)?.into_iter();
-            Ok(runs.filter_map(|(run, layout)| overlap(&run, &indices).map(|_| layout)))
+            Ok(runs.filter_map(|(run, layout)| Some((overlap(&run, &indices)?, layout))))
         })
         .await
     }
@@ -153,6 +181,11 @@ impl Store {
         })
         .await?;
         Ok(finished)
+    }
+
+    /// How many simulations have results, from the first up to the first gap.
+    pub async fn prefix_length(&self, id: CampaignId) -> Result<u64, StoreError> {
+        Ok(self.finished(id).await?.get(&0).map_or(0, |prefix| prefix.end))
     }
 
     /// All that `decode` makes of the blocks that reach into `indices`.

@@ -31,7 +31,7 @@ impl Store {
     /// The longest gap-free prefix that the campaign has now.
     pub async fn dataset(&self, stored: &StoredCampaign) -> Result<StoredDataset, StoreError> {
         // The prefix is read first, so that the rounds and the target, which precede it, cover it.
-        let n_simulations = self.finished(stored.id).await?.get(&0).map_or(0, |prefix| prefix.end);
+        let n_simulations = self.prefix_length(stored.id).await?;
         let rounds = self.rounds_up_to(stored.id, n_simulations).await?;
         self.prefix(stored, rounds, n_simulations).await
     }

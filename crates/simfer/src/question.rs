@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use simfer_core::campaign::{Campaign, load_observed, load_prior, read_settings};
+use simfer_core::campaign::{Campaign, SizeCheck, load_observed, load_prior, read_settings};
 use simfer_core::data::Rows;
 use simfer_core::dataset::Dataset;
 use simfer_core::fault::Fault;
@@ -41,17 +41,12 @@ pub(crate) struct Question {
     pub label: String,
     pub problem: Problem,
     pub dataset: StoredDataset,
-    other_size: Option<String>,
 }
 
 impl Question {
-    /// Warnings about the data. This blocks the thread.
-    pub fn doubts(&self) -> Vec<String> {
-        self.other_size
-            .iter()
-            .cloned()
-            .chain(doubts::misfit(&self.problem, &self.dataset))
-            .collect()
+    /// A warning about the data, if there is one. This blocks the thread.
+    pub fn doubts(&self) -> Option<String> {
+        doubts::misfit(&self.problem, &self.dataset)
     }
 
     /// Its posterior. This blocks the thread.
@@ -86,12 +81,12 @@ impl Changes {
         let dataset = store.dataset(stored).await?;
         if self.observed.is_empty() && problem.rows.is_none() {
             stored.campaign.observed.as_ref().ok_or_else(|| no_data(&stored.campaign.name))?;
-            let other_size = doubts::other_size(store, stored, &stored.campaign).await?;
-            return Ok(vec![Question { label: String::new(), problem, dataset, other_size }]);
+            require_own_size(store, stored).await?;
+            return Ok(vec![Question { label: String::new(), problem, dataset }]);
         }
         let mut questions = Vec::new();
         for text in self.observed.iter().map(Some).chain(self.observed.is_empty().then_some(None)) {
-            let Data { rows, mut targets, other_size } =
+            let Data { rows, mut targets } =
                 data_of(store, stored, text.map(String::as_str)).await?;
             let trials = if rows == Some(Rows::Iid) { targets.clone() } else { Vec::new() };
             if rows == Some(Rows::Iid) {
@@ -113,7 +108,6 @@ impl Changes {
                         ..problem.clone()
                     },
                     dataset: dataset.with_target(target),
-                    other_size: other_size.clone(),
                 });
             }
         }
@@ -168,6 +162,11 @@ impl Changes {
     }
 }
 
+/// Refuses a campaign whose own data have another size than its simulations.
+pub(crate) async fn require_own_size(store: &Store, stored: &StoredCampaign) -> Result<(), Error> {
+    Ok(store.check_sizes(stored.id, &stored.campaign).await?.verdict(SizeCheck::MIN_SEEN)?)
+}
+
 fn check_trials(trials: &[Target]) -> Result<(), Error> {
     let compared = |it: &Target| Vec::from_iter(it.observed.iter().map(Option::is_some));
     match trials.iter().position(|trial| compared(trial) != compared(&trials[0])) {
@@ -184,7 +183,6 @@ pub(crate) struct Data {
     /// What they are to each other, if they are rows.
     pub rows: Option<Rows>,
     pub targets: Vec<Target>,
-    pub other_size: Option<String>,
 }
 
 /// The data in the value of `--observed`, or else the campaign's own.
@@ -199,7 +197,7 @@ pub(crate) async fn data_of(
         campaign.observed = Some(load_observed(text, &options.unwrap_or_default())?);
     }
     let rows = campaign.observed.as_ref().and_then(|it| it.options().rows);
-    let other_size = doubts::other_size(store, stored, &campaign).await?;
+    let sizes = store.check_sizes(stored.id, &campaign).await?;
     let own = store.target(stored.id).await?.ok_or_else(|| {
         Error::failed(
             format!("no simulation of `{}` has succeeded yet", campaign.name),
@@ -228,9 +226,11 @@ pub(crate) async fn data_of(
             (blake3::hash(&files.content).to_string(), files.content.len() as u64);
     }
     let targets = async {
-        Summariser::open(campaign, None, &files).await?.targets_for(&own.layout, outputs).await
+        let mut summariser = Summariser::open(campaign, None, &files).await?;
+        let targets = summariser.targets_for(&own.layout, outputs).await?;
+        sizes.verdict(SizeCheck::MIN_SEEN).map(|()| targets)
     };
     let place = |key| text.map_or(key, |text| format!("--observed {text}"));
     let blame = |fault: Fault| Fault { key: fault.key.map(place), ..fault };
-    Ok(Data { rows, targets: targets.await.map_err(blame)?, other_size })
+    Ok(Data { rows, targets: targets.await.map_err(blame)? })
 }

@@ -120,7 +120,7 @@ async fn find_origins(store: &Store, loaded: &LoadedCampaign) -> Result<Vec<Orig
     for name in names {
         let (stored, _) = find(store, &name).await?;
         check_simulator(loaded, &stored.campaign)?;
-        let end = store.finished(stored.id).await?.get(&0).map_or(0, |prefix| prefix.end);
+        let end = store.prefix_length(stored.id).await?;
         let Some(target) = store.target(stored.id).await? else { continue };
         let mut origin =
             Origin { rounds: store.rounds(stored.id).await?, stored, target, indices: 0..end };

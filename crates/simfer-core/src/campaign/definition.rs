@@ -207,6 +207,9 @@ impl StrategySettings {
     /// What stands for every user's Python class among the methods' names.
     pub const OWN_METHOD: &str = "FILE.py:CLASS";
 
+    /// The option that marks simulations which a query runs for itself. No campaign file can have it.
+    pub const ERRAND: &str = "errand";
+
     /// The class that `method` names, if it names one.
     pub fn own_method(&self) -> Option<PythonFunction> {
         PythonFunction::parse(&self.method)

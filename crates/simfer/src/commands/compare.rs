@@ -11,7 +11,7 @@ use crate::console::{note, table};
 use crate::context::{Context, find};
 use crate::doubts;
 use crate::error::Error;
-use crate::question::{data_of, no_data};
+use crate::question::{data_of, no_data, require_own_size};
 
 pub(super) const MAX_MODELS: usize = 16;
 const SUMMARISED: &str = "These are the probabilities given the summaries. They equal those given \
@@ -51,7 +51,6 @@ struct Model {
     stored: StoredCampaign,
     dataset: StoredDataset,
     target: Target,
-    other_size: Option<String>,
 }
 
 impl Compare {
@@ -122,16 +121,12 @@ impl Compare {
             let comparison = compare(&Vec::from_iter(contenders), &models[0].target)
                 .map_err(|error| Error::of_inference(&error))?;
             // The better of two wrong models still wins.
-            let doubts = models.iter().flat_map(|Model { stored, dataset, target, other_size }| {
+            let doubts = models.iter().flat_map(|Model { stored, dataset, target }| {
                 let misfit = doubts::misfit(
                     &(&stored.campaign).into(),
                     &dataset.with_target(target.clone()),
                 );
-                other_size
-                    .clone()
-                    .into_iter()
-                    .chain(misfit)
-                    .map(|it| format!("`{}`: {it}", stored.campaign.name))
+                misfit.map(|it| format!("`{}`: {it}", stored.campaign.name))
             });
             Ok::<_, Error>((comparison, Vec::from_iter(doubts)))
         });
@@ -144,7 +139,7 @@ impl Compare {
     async fn load(&self, store: &Store, name: &str) -> Result<Model, Error> {
         let (stored, _) = find(store, name).await?;
         let dataset = store.dataset(&stored).await?;
-        let (target, other_size) = match (&self.observed, &stored.campaign.observed) {
+        let target = match (&self.observed, &stored.campaign.observed) {
             (None, None) => return Err(no_data(name)),
             (text, own)
                 if text.is_some() || own.as_ref().is_some_and(|it| it.options().rows.is_some()) =>
@@ -156,7 +151,7 @@ impl Compare {
                         "give one with --observed",
                     )
                 })?;
-                (target, data.other_size)
+                target
             }
             _ => {
                 let target = dataset.target().cloned().ok_or_else(|| {
@@ -165,10 +160,11 @@ impl Compare {
                         "run it first",
                     )
                 })?;
-                (target, doubts::other_size(store, &stored, &stored.campaign).await?)
+                require_own_size(store, &stored).await?;
+                target
             }
         };
-        Ok(Model { stored, dataset, target, other_size })
+        Ok(Model { stored, dataset, target })
     }
 }
 
