@@ -247,7 +247,9 @@ def run(
     with scratch_folder() as folder:
         draws_file = folder / "draws.csv"
         settings = assignments(overrides or {})
-        answer = program.call("run", [file], workers=workers, set=settings, output=draws_file)
+        answer = program.call(
+            "run", [file], workers=workers, set=settings, output=draws_file, draws_if_data=True
+        )
         first = answer.value[0] if isinstance(answer.value, list) else answer.value
         campaign = Campaign(first.get("campaign") or first["name"], program)
         if "parameters" in first:

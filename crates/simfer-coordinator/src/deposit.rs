@@ -12,7 +12,7 @@ use crate::{Coordinator, SteeringError};
 
 impl Coordinator {
     /// Stores what an estimator has learned from a campaign.
-    pub async fn keep(&self, id: CampaignId, trained: Trained) -> Result<(), SteeringError> {
+    pub(crate) async fn keep(&self, id: CampaignId, trained: Trained) -> Result<(), SteeringError> {
         self.hub.writer.write(id, Change::Trained(trained));
         Ok(self.hub.writer.flush().await?)
     }

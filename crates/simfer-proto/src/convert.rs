@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use simfer_core::indices::length;
 use simfer_core::layout::{self, Layout};
-use simfer_core::{fault, simulation};
+use simfer_core::{fault, round, simulation};
 
-use crate::{Failure, Fault, Field, Indices, KeptFiles, ResultBlock, Rows, Target};
+use crate::{Failure, Fault, Field, Indices, KeptFiles, ProposedRound, ResultBlock, Rows, Target};
 
 /// A message contradicts itself.
 #[derive(Debug, thiserror::Error)]
@@ -149,6 +149,23 @@ impl TryFrom<ResultBlock> for simulation::ResultBlock {
             seconds: block.seconds,
             indices,
         })
+    }
+}
+
+impl From<round::ProposedRound> for ProposedRound {
+    fn from(round::ProposedRound { round, parameters, offsets }: round::ProposedRound) -> Self {
+        Self { round: serde_json::json!(round).to_string(), parameters, offsets }
+    }
+}
+
+impl TryFrom<ProposedRound> for round::ProposedRound {
+    type Error = Malformed;
+
+    fn try_from(
+        ProposedRound { round, parameters, offsets }: ProposedRound,
+    ) -> Result<Self, Malformed> {
+        let round = serde_json::from_str(&round).map_err(|_| Malformed("that is no round"))?;
+        Ok(Self { round, parameters, offsets })
     }
 }
 

@@ -68,17 +68,9 @@ impl Desk {
         target: &Target,
         round: Option<(ProposedRound, ResultBlock)>,
     ) -> Result<(), Error> {
-        let mut delivery = Delivery {
-            name: name.into(),
-            target: Some(target.clone().into()),
-            ..Delivery::default()
-        };
-        if let Some((ProposedRound { round, parameters, offsets }, results)) = round {
-            let round = Some(serde_json::json!(round).to_string());
-            delivery =
-                Delivery { round, parameters, offsets, results: Some(results.into()), ..delivery };
-        }
-        let delivery = &delivery;
+        let (round, results) = round.map(|(round, results)| (round.into(), results.into())).unzip();
+        let delivery =
+            &Delivery { name: name.into(), target: Some(target.clone().into()), round, results };
         self.remote
             .call(|mut client| async move { client.deposit(delivery.clone()).await })
             .await?;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use simfer_core::campaign::Campaign;
 use simfer_core::inference::{Step, Strategy};
 use simfer_core::plugin::Plugins;
-use simfer_core::round::{ProposedRound, n_proposed};
+use simfer_core::round::n_proposed;
 use simfer_proto::{Advice, Steering, Verb};
 use simfer_store::{Store, StoredCampaign};
 use simfer_worker::{FirstOffer, PythonPlugins, Workspace};
@@ -90,20 +90,14 @@ async fn next_advice(
     let (Some(prefix), start) = (strategy.prefix_needed(&rounds), n_proposed(&rounds)) else {
         return Ok(None);
     };
-    let is_ready =
-        async || Ok(store.finished(stored.id).await?.get(&0).map_or(0, |it| it.end) >= prefix);
+    let is_ready = async || Ok(store.prefix_length(stored.id).await? >= prefix);
     poll(Duration::MAX, is_ready).await?;
     let dataset = store.prefix(stored, rounds, prefix).await?;
     let step = tokio::task::spawn_blocking(move || strategy.propose(&dataset)).await;
     let step = step.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
     let advice = Advice { name: stored.campaign.name.clone(), start, ..Advice::default() };
     Ok(Some(match step.map_err(|error| Error::of_inference(&error))? {
-        Step::Round(ProposedRound { round, parameters, offsets }) => Advice {
-            round: Some(serde_json::json!(round).to_string()),
-            parameters,
-            offsets,
-            ..advice
-        },
+        Step::Round(round) => Advice { round: Some(round.into()), ..advice },
         Step::Stop(reason) => Advice { reason, ..advice },
     }))
 }

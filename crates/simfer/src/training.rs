@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish};
+use simfer_core::inference::Trained;
 use simfer_core::status::CampaignId;
 use simfer_inference::Workshop;
 use simfer_store::{Change, Owner, Store, StoreError};
@@ -12,6 +13,7 @@ use simfer_store::{Change, Owner, Store, StoreError};
 use crate::console::{count, duration, note};
 use crate::context::Context;
 use crate::error::Error;
+use crate::remote::Remote;
 
 const POLL_PERIOD: Duration = Duration::from_millis(200);
 
@@ -55,13 +57,14 @@ impl Networks {
         }
     }
 
-    /// Stores those that are new, once the store is closed for reading. The answer stands without that.
+    /// Stores those that are new, once the store is closed for reading.
     pub async fn keep(self, context: &Context) {
-        if let Err(error) = self.try_to_keep(context).await {
-            note(format!(
-                "the trained networks were not stored, so the next query trains them again: {error}"
-            ));
-        }
+        self.try_to_keep(context).await.unwrap_or_else(do_without);
+    }
+
+    /// As [`Self::keep`], for a process that has its own way to the store's coordinator.
+    pub async fn keep_through(self, remote: &Remote) {
+        self.send(self.workshop.products(), remote).await.unwrap_or_else(do_without);
     }
 
     async fn try_to_keep(&self, context: &Context) -> Result<(), Error> {
@@ -69,18 +72,28 @@ impl Networks {
         if products.is_empty() {
             return Ok(());
         }
-        let Some(remote) = context.coordinator().await? else {
-            let owner = Owner::acquire(&context.options.location()?).await?;
-            let changes =
-                Vec::from_iter(products.into_iter().map(|it| (self.id, Change::Trained(it))));
-            let outcome = owner.commit(&changes).await;
-            owner.close().await;
-            return Ok(outcome?);
-        };
-        for simfer_core::inference::Trained { name, key, content } in products {
+        if let Some(remote) = context.coordinator().await? {
+            return self.send(products, &remote).await;
+        }
+        let owner = Owner::acquire(&context.options.location()?).await?;
+        let changes = Vec::from_iter(products.into_iter().map(|it| (self.id, Change::Trained(it))));
+        let outcome = owner.commit(&changes).await;
+        owner.close().await;
+        Ok(outcome?)
+    }
+
+    async fn send(&self, products: Vec<Trained>, remote: &Remote) -> Result<(), Error> {
+        for Trained { name, key, content } in products {
             let trained = &simfer_proto::Trained { campaign_id: self.id.0, name, key, content };
             remote.call(|mut client| async move { client.keep(trained.clone()).await }).await?;
         }
         Ok(())
     }
+}
+
+/// The answer stands even if its networks cannot be stored.
+fn do_without(error: Error) {
+    note(format!(
+        "the trained networks were not stored, so the next query trains them again: {error}"
+    ));
 }

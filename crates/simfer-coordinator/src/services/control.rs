@@ -6,7 +6,6 @@ use std::io::Write;
 use simfer_access::Role;
 use simfer_core::campaign::{Campaign, CampaignFile};
 use simfer_core::inference::{Step, Trained};
-use simfer_core::round::{ProposedRound, Round};
 use simfer_core::status::CampaignId;
 use simfer_proto::control_server::Control;
 use simfer_proto::{
@@ -43,10 +42,6 @@ async fn to_the_end(
 ) -> Reply<Acknowledgement> {
     tokio::spawn(change).await.map_err(unavailable)??;
     Ok(Response::new(Acknowledgement {}))
-}
-
-fn read_round(json: &str) -> Result<Round, Malformed> {
-    serde_json::from_str(json).map_err(|_| Malformed("that is no round"))
 }
 
 fn no_room(error: std::io::Error) -> Status {
@@ -119,13 +114,9 @@ impl Control for Service {
 
     async fn deposit(&self, request: Request<Delivery>) -> Reply<Acknowledgement> {
         self.0.gate.admit(&request, Role::Admin)?;
-        let Delivery { name, target, round, parameters, offsets, results } = request.into_inner();
+        let Delivery { name, target, round, results } = request.into_inner();
         let round = round.map(|round| {
-            let round = read_round(&round)?;
-            Ok::<_, Malformed>((
-                ProposedRound { round, parameters, offsets },
-                results.unwrap_or_default().try_into()?,
-            ))
+            Ok::<_, Malformed>((round.try_into()?, results.unwrap_or_default().try_into()?))
         });
         let (coordinator, target, round) =
             (self.0.clone(), target.unwrap_or_default().try_into()?, round.transpose()?);
@@ -134,11 +125,9 @@ impl Control for Service {
 
     async fn advise(&self, request: Request<Advice>) -> Reply<Acknowledgement> {
         self.0.gate.admit(&request, Role::Admin)?;
-        let Advice { name, start, round, parameters, offsets, reason } = request.into_inner();
+        let Advice { name, start, round, reason } = request.into_inner();
         let step = match round {
-            Some(round) => {
-                Step::Round(ProposedRound { round: read_round(&round)?, parameters, offsets })
-            }
+            Some(round) => Step::Round(round.try_into()?),
             None => Step::Stop(reason),
         };
         self.0.advise(&name, start, step).await?;

@@ -41,13 +41,15 @@ pub(crate) struct RunCampaign {
     door: DoorOptions,
     #[command(flatten)]
     draws: Draws,
+    /// Write draws only if the campaign has data, for a caller that has not read its file
+    #[arg(long, hide = true, requires = "output")]
+    draws_if_data: bool,
 }
 
 impl RunCampaign {
     pub async fn execute(self, context: &Context) -> Result<(), Error> {
         let mut loaded = self.file.load()?;
-        // The Python package always asks for draws, and does without.
-        if !context.options.events {
+        if !self.draws_if_data {
             self.draws.require_data(&loaded.campaign)?;
         }
         let draws = self.draws.open(context)?;
@@ -85,9 +87,7 @@ impl RunCampaign {
             let (store, name) = (host.coordinator.store(), &loaded.campaign.name);
             let conclusion = posterior::conclude(context, store, name, draws);
             if let Some(networks) = context.unless_interrupted(conclusion).await? {
-                for trained in networks.workshop.products() {
-                    host.coordinator.keep(networks.id, trained).await?;
-                }
+                networks.keep_through(&Remote::impatient(host.dialer.clone())).await;
             }
             Ok(())
         }
