@@ -81,12 +81,84 @@ def simulate(theta, mu, seed):
 }
 
 #[test]
-fn a_failure_that_halving_hides_is_warned_of_once() {
-    const WARNING: &str = "a batch failed but its halves did not (AssertionError";
-    for (condition, n_warnings) in [("len(mu) < 8", 1), ("(mu < 1).all()", 0)] {
-        let rig = Rig::python(&format!("def simulate(mu):\n    assert {condition}\n    return mu"));
-        let ended = rig.with("batch = 8").budget(40).simfer("run campaign.toml").exits(0, &[]);
-        assert_eq!(ended.stderr.matches(WARNING).count(), n_warnings, "{}", ended.stderr);
+fn failures_of_a_batch_that_depend_on_its_noise_keep_their_chance() {
+    // The second fails for its size too, which must add nothing to that chance.
+    for max_size in [8, 4] {
+        let rig = Rig::python(&format!(
+            "def simulate(p, rng):
+    noise = rng.random(len(p))
+    assert len(p) <= {max_size} and (noise > p).all()
+    return noise"
+        ));
+        rig.parameters("p = { dist = 'choice', values = [0.0, 0.05, 0.4], weights = [1, 2, 1] }")
+            .with("batch = 8")
+            .budget(1000)
+            .run(&format!(
+                "--set strategy.method=rejection --set observed=0.7 --set seed={max_size}"
+            ));
+        let rows = rig.export();
+        for p in [0.0, 0.05, 0.4] {
+            let own = Vec::from_iter(rows.iter().filter(|row| number(row, "p") == p));
+            let n_failed = own.iter().filter(|row| row["status"] == "raised").count() as f64;
+            let expected = p * own.len() as f64;
+            let error = (expected * (1.0 - p)).sqrt();
+            assert!((n_failed - expected).abs() <= 3.0 * error, "{p}: {n_failed}, not {expected}");
+        }
+        let outputs =
+            Vec::from_iter(rows.iter().map(|row| &row["output"]).filter(|it| !it.is_empty()));
+        assert_eq!(outputs.iter().collect::<HashSet<_>>().len(), outputs.len());
+    }
+}
+
+#[test]
+fn the_parts_of_a_failed_batch_replay_and_keep_the_files_of_the_calls_that_count() {
+    let model = "import numpy as np
+def simulate(mu, seed, rng):
+    assert (rng.random(len(mu)) > 0.15).all(), seed
+    with open('note', 'w') as note:
+        note.write(str(seed))
+    return np.full(len(mu), seed)";
+    let rig = Rig::python(model);
+    rig.with("batch = 8\nkeep_files = 'note'").observed("[1e9]").budget(48);
+    rig.run("--set strategy.method=rejection");
+    let rows = rig.export();
+    let passed = rows.iter().filter(|row| row["status"] == "ok");
+    let seeds: HashSet<_> = passed.map(|row| number(row, "output").to_string()).collect();
+    let folders = rig.path("simfer-kept/test").read_dir().unwrap();
+    let notes = folders.map(|it| std::fs::read_to_string(it.unwrap().path().join("note")).unwrap());
+    assert_eq!(notes.collect::<HashSet<_>>(), seeds);
+
+    let at = rows.windows(2).position(|it| it[0]["status"] != "ok" && it[1]["status"] == "ok");
+    let [failed, passed] = [0, 1].map(|step| at.unwrap() + step);
+    let replay = rig.simfer(&format!("replay test {failed} --json")).exits(1, &[]).json();
+    assert_eq!(replay["cause"], format!("AssertionError: {}", replay["batch"]["seed"]));
+    assert_eq!(replay["matches_stored"], true);
+    let replay = rig.json(&format!("replay test {passed}"));
+    assert_eq!(replay["batch"]["seed"].as_f64(), Some(number(&rows[passed], "output")));
+    assert_eq!(replay["matches_stored"], true);
+}
+
+#[test]
+fn a_batch_that_is_too_large_or_fails_by_a_fluke_costs_few_calls_and_is_warned_of_once() {
+    const LARGE: &str = "a batch keeps failing (AssertionError";
+    const RARE: &str = "but not in 64 more draws";
+    for (condition, warnings, most_calls) in [
+        ("len(mu) < 8", [1, 0], 5 * 15),
+        ("os.path.getsize('HERE/calls') > 1", [0, 1], 5 + 3 + 2 * 64),
+        ("(mu < 1).all()", [0, 0], 5 * 15),
+    ] {
+        let rig = Rig::python(&format!(
+            "import os
+def simulate(mu):
+    with open('HERE/calls', 'a') as calls:
+        calls.write('.')
+    assert {condition}
+    return mu"
+        ));
+        let line = "run campaign.toml --workers 1 --set strategy.method=rejection";
+        let said = rig.with("batch = 8").budget(40).simfer(line).exits(0, &[]).stderr;
+        assert_eq!([LARGE, RARE].map(|it| said.matches(it).count()), warnings, "{said}");
+        assert!(rig.read("calls").len() <= most_calls, "{condition}");
     }
 }
 

@@ -46,8 +46,7 @@ fn the_number_of_workers_changes_nothing() {
 
 #[test]
 fn nor_does_it_with_batches_that_fail() {
-    let model =
-        "def simulate(mu, rng):\n    assert mu.min() > -2.2\n    return rng.normal(mu, 0.5)";
+    let model = "def simulate(mu, rng):\n    x = rng.normal(mu, 0.5)\n    assert x.min() > -2.7\n    return x";
     let [one, many] = [1, 16].map(|n_workers| {
         let rig = Rig::python(model);
         rig.with("batch = 64").budget(3000).run(&format!("--workers {n_workers}"));

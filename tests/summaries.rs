@@ -56,7 +56,7 @@ for r in map(json.loads, sys.stdin):
     assert_sufficient(
         rig.write("stream.py", stream).write("model.py", SAMPLE),
         "python = 'model.py:of_one'",
-        3000,
+        1000,
     );
 }
 
@@ -65,7 +65,7 @@ fn a_summary_command_reads_outputs_on_standard_input() {
     assert_sufficient(
         &Rig::python(SAMPLE),
         "command = ['awk', '{ print ($1 + $2 + $3 + $4) / 4 }']",
-        3000,
+        1000,
     );
 }
 
@@ -139,4 +139,38 @@ fn score_compression_keeps_the_weighted_mean_and_can_be_exported() {
         / (mean(&|it| it.0 * it.0) - mean(&|it| it.0).powi(2))
         / mean(&|it| it.1 * it.1);
     assert!((explained - precision / (precision + 1.0)).abs() < 0.02, "{explained}");
+}
+
+#[test]
+fn data_of_another_size_are_refused_early_and_what_is_stored_can_be_reused() {
+    let rig = Rig::python(
+        "import time\ndef simulate(mu, rng):\n    time.sleep(0.002)\n    return rng.normal(mu, 1, 6)",
+    );
+    rig.summaries("use = ['mean']").observed("[0, 1, 2]").budget(100_000);
+    rig.edit("[strategy]", "[strategy]\nmethod = 'rejection'");
+    let refusal = ["the data have 3 values, but the simulations 6 values", "summaries.observed"];
+    rig.simfer("check campaign.toml --simulations 1").exits(0, &refusal[..1]);
+    for line in [
+        "check campaign.toml --simulations 10",
+        "run campaign.toml --set name=lean --set summaries.keep_outputs=false",
+        "run campaign.toml",
+        "posterior test",
+    ] {
+        rig.simfer(line).exits(2, &refusal);
+    }
+    let n_stored = rig.n_stored();
+    assert!((100..50_000).contains(&n_stored), "{n_stored}");
+    rig.json("forecast campaign.toml --at mu=1 --simulations 200");
+    let answer = rig.run(
+        "--set name=meant --set summaries.observed=[1] --set strategy.reuse=test --set strategy.simulations=1",
+    );
+    assert!(answer["simulations"].as_u64().unwrap() > 100, "{answer}");
+
+    rig.write("model.py", "def simulate(mu, rng):\n    return rng.normal(mu, 1, 6 + (mu > 1))\n");
+    rig.json("check campaign.toml");
+    for keeps in [true, false] {
+        rig.run(&format!(
+            "--set name={keeps}_varied --set summaries.keep_outputs={keeps} --set strategy.simulations=300"
+        ));
+    }
 }

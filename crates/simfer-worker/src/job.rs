@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use simfer_core::indices::{length, scaled};
-use simfer_core::simulation::Failure;
+use simfer_core::simulation::{Failure, ResultBlock};
 
 use crate::keep::Keeping;
 
@@ -17,6 +17,8 @@ pub struct Job {
     /// What is left of calls that failed, the next to do last.
     unfinished: Vec<Task>,
     pub(crate) keeping: Keeping,
+    /// With a batch simulator, the seed of the call that gave the latest results.
+    pub batch_seed: Option<u32>,
 }
 
 /// The next thing to do for a job.
@@ -27,6 +29,13 @@ pub(crate) enum Task {
     },
     /// A failure that waits for its turn, since results are given in order.
     Report(u64, Failure),
+    /// Several simulations of a batch, whose call failed.
+    Halve(Range<u64>, Failure),
+    /// What a call for a batch or a part of one gave, with that call's seed.
+    Deliver {
+        block: ResultBlock,
+        seed: u32,
+    },
 }
 
 impl Task {
@@ -36,7 +45,8 @@ impl Task {
 
     pub fn indices(&self) -> Range<u64> {
         match self {
-            Self::Call { indices, .. } => indices.clone(),
+            Self::Call { indices, .. } | Self::Halve(indices, _) => indices.clone(),
+            Self::Deliver { block, .. } => block.indices.clone(),
             Self::Report(index, _) => *index..index + 1,
         }
     }
@@ -53,6 +63,7 @@ impl Job {
             untouched: indices,
             unfinished: Vec::new(),
             keeping: Keeping::Leave,
+            batch_seed: None,
         }
     }
 
@@ -85,7 +96,10 @@ impl Job {
     }
 
     /// Plans `tasks`, in order, before all else.
-    pub(crate) fn plan_first<const N: usize>(&mut self, tasks: [Task; N]) {
+    pub(crate) fn plan_first(
+        &mut self,
+        tasks: impl IntoIterator<Item = Task, IntoIter: DoubleEndedIterator>,
+    ) {
         self.unfinished.extend(tasks.into_iter().rev().filter(|task| !task.indices().is_empty()));
     }
 

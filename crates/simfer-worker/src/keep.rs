@@ -31,7 +31,7 @@ pub(crate) async fn apply(
     keeping: Keeping,
     bench: &Bench,
     block: &ResultBlock,
-    parameters: &[f64],
+    (seed, parameters): (u32, &[f64]),
 ) -> Result<Option<KeptFiles>, Fault> {
     let workspace = bench.workspace.clone();
     let Some(settings) =
@@ -44,8 +44,7 @@ pub(crate) async fn apply(
     let folder = Path::new(&settings.folder).join(&workspace.campaign.name).join(index.to_string());
     let name = folder.display().to_string();
     let Campaign { prior, simulator, files, .. } = &workspace.campaign;
-    let (seed, parameters) =
-        (workspace.campaign.seed_of(index), &parameters[..prior.parameters().len()]);
+    let parameters = &parameters[..prior.parameters().len()];
     let code =
         blake3::hash(json!((&simulator.kind, &simulator.constants, files)).to_string().as_bytes());
     let input = json!({ "seed": seed, "parameters": parameters, "simulator": code.to_string() });
@@ -69,6 +68,11 @@ pub(crate) async fn apply(
             "make room there, or set `simulator.keep_dir` to a folder that workers may write to",
         )
     })
+}
+
+/// Removes the files of a draw that is not used. No other draw had its seed, so none shares its folder.
+pub(crate) fn withdraw(block: &ResultBlock) {
+    block.kept.iter().for_each(|kept| _ = fs::remove_dir_all(&kept.folder));
 }
 
 /// `folder`, or one with a further number if that holds another simulation's files, as it may where

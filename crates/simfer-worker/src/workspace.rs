@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::sync::{Arc, Once, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError};
 
-use simfer_core::campaign::Campaign;
+use simfer_core::campaign::{Campaign, SizeCheck};
 use simfer_core::fault::Fault;
 use simfer_core::simulation::Target;
 use tokio::sync::OnceCell;
@@ -27,7 +27,9 @@ pub struct Workspace {
     pub(crate) setup: OnceLock<Setup>,
     pub(crate) target: OnceCell<Target>,
     pub(crate) referee: Box<dyn Referee>,
-    pub(crate) on_vanished_failure: Once,
+    sizes: Mutex<SizeCheck>,
+    pub(crate) on_large_batch: Once,
+    pub(crate) on_rare_failure: Once,
 }
 
 impl Workspace {
@@ -47,13 +49,15 @@ impl Workspace {
         guard.cache.trim();
         let (setup, target) = (OnceLock::new(), OnceCell::new_with(target));
         let workspace = Arc::new(Self {
+            sizes: SizeCheck::new(&campaign).into(),
             campaign,
             guard,
             originals,
             setup,
             target,
             referee,
-            on_vanished_failure: Once::new(),
+            on_large_batch: Once::new(),
+            on_rare_failure: Once::new(),
         });
         if let Some(line) = &workspace.campaign.simulator.setup {
             let _ = workspace.setup.set(Setup::run(line, Bench::new(workspace.clone())?).await?);
@@ -64,6 +68,11 @@ impl Workspace {
     /// What simulations are compared with, once that is settled.
     pub fn target(&self) -> Option<&Target> {
         self.target.get()
+    }
+
+    /// What the outputs of its slots have shown about the size of the data.
+    pub fn sizes(&self) -> MutexGuard<'_, SizeCheck> {
+        self.sizes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The content of the campaign's file at `path`.

@@ -160,9 +160,11 @@ class Host:
         return results
 
     def answer(self, request: dict[str, Any], payload: bytes) -> tuple[Any, ...]:
+        start = perf_counter()
         if "layout" in request:
             results = self.summarise(request["layout"], payload)
         else:
             results = self.simulate(request["n_rows"], request["keep"], payload)
-        header = {"runs": results.runs, "n_outputs": len(results.outputs)}
+        seconds = perf_counter() - start
+        header = {"runs": results.runs, "n_outputs": len(results.outputs), "seconds": seconds}
         return header, results.outputs, results.summaries

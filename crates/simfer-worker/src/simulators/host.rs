@@ -40,6 +40,8 @@ pub(crate) struct Recipe {
 pub(crate) struct Hosted {
     recipe: fn(&Bench) -> Result<Recipe, Fault>,
     host: Option<Host>,
+    /// How long the latest simulations took by its own clock.
+    pub own_time: Option<Duration>,
 }
 
 struct Host {
@@ -55,6 +57,8 @@ pub(crate) struct Reply {
     pub runs: Vec<Run>,
     /// How many of the numbers are outputs. The rest are summaries.
     pub n_outputs: usize,
+    /// How long it took to simulate.
+    pub seconds: Option<f64>,
     #[serde(skip)]
     pub numbers: Vec<f64>,
 }
@@ -69,7 +73,7 @@ pub(crate) struct Run {
 
 impl Hosted {
     pub fn new(recipe: fn(&Bench) -> Result<Recipe, Fault>) -> Self {
-        Self { recipe, host: None }
+        Self { recipe, host: None, own_time: None }
     }
 
     pub async fn prepare(&mut self, bench: &Bench) -> Result<(), Fault> {
@@ -85,11 +89,16 @@ impl Hosted {
     ) -> Result<Vec<Outcome>, CallError> {
         let campaign: &Campaign = &bench.workspace.campaign;
         let mut payload: Vec<u8> = bytemuck::cast_slice(call.parameters).to_vec();
-        let is_batch = campaign.simulator.kind.is_batched();
-        let seeded = call.indices.clone().take(if is_batch { 1 } else { usize::MAX });
-        payload.extend(seeded.flat_map(|index| campaign.seed_of(index).to_ne_bytes()));
+        match call.batch_seed {
+            Some(seed) => payload.extend(seed.to_ne_bytes()),
+            None => payload
+                .extend(call.indices.clone().flat_map(|it| campaign.seed_of(it).to_ne_bytes())),
+        }
         let request = json!({ "n_rows": length(&call.indices), "keep": keep });
-        self.ask_in_time(bench, &request, &payload).await?.outcomes(call.indices.start)
+        self.own_time = None;
+        let reply = self.ask_in_time(bench, &request, &payload).await?;
+        self.own_time = reply.seconds.and_then(|it| Duration::try_from_secs_f64(it).ok());
+        reply.outcomes(call.indices.start)
     }
 
     /// As [`Self::ask`], within the campaign's `timeout`.

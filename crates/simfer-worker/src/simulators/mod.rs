@@ -47,6 +47,11 @@ pub(crate) trait Simulator: Send {
         false
     }
 
+    /// How long its latest call took by its own clock, if it has one and the call gave an answer.
+    fn own_time(&self) -> Option<Duration> {
+        None
+    }
+
     /// The interpreter, if this simulator has one that can compute summaries too.
     fn python(&mut self) -> Option<&mut python::Python> {
         None
@@ -58,6 +63,8 @@ pub(crate) struct Call<'a> {
     pub indices: Range<u64>,
     /// A row for each.
     pub parameters: &'a [f64],
+    /// The one seed of a batch. Without it, each simulation has its own.
+    pub batch_seed: Option<u32>,
     /// Whether outputs are needed even where the simulator gives summaries.
     pub wants_outputs: bool,
 }

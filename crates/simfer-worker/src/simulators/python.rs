@@ -1,6 +1,7 @@
 //! Python functions in a long-lived interpreter. The package `simfer_host` is the other side.
 
 use std::path::Path;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -84,6 +85,10 @@ impl Simulator for Python {
 
     fn takes_many(&self) -> bool {
         true
+    }
+
+    fn own_time(&self) -> Option<Duration> {
+        self.0.own_time
     }
 
     fn python(&mut self) -> Option<&mut Python> {

@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::LazyLock;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -68,6 +68,10 @@ impl Simulator for Rust {
     fn takes_many(&self) -> bool {
         true
     }
+
+    fn own_time(&self) -> Option<Duration> {
+        self.0.own_time
+    }
 }
 
 #[derive(Deserialize)]
@@ -108,6 +112,7 @@ pub fn host_simulator(simulators: &Simulators) -> io::Result<()> {
                 break;
             }
         }
+        reply.seconds = Some(start.elapsed().as_secs_f64());
     }
 }
 

@@ -7,7 +7,7 @@ use indicatif::HumanBytes;
 use serde::Serialize;
 use simfer_coordinator::scheduler::TRIAL_SIZE;
 use simfer_coordinator::{RunError, judge_first};
-use simfer_core::campaign::{Campaign, LoadedCampaign};
+use simfer_core::campaign::{Campaign, LoadedCampaign, SizeCheck};
 use simfer_core::dataset::{Dataset, DatasetError, Piece};
 use simfer_core::fault::Fault;
 use simfer_core::inference::Step;
@@ -49,6 +49,8 @@ struct Findings {
     estimated_bytes: Option<u64>,
     #[serde(skip)]
     has_data: bool,
+    /// Both sides, if too few simulations were tried to refuse data of another size.
+    other_size: Option<String>,
     /// The first few.
     failures: Vec<(u64, Failure)>,
 }
@@ -131,6 +133,8 @@ impl Check {
             }
         }
         findings.summaries = workspace.target().map(|target| target.observed.len());
+        workspace.sizes().verdict(SizeCheck::MIN_SEEN)?;
+        findings.other_size = workspace.sizes().mismatch();
         if loaded.campaign.strategy.has_plugins() {
             let plugins = PythonPlugins::new(workspace)?;
             tokio::task::block_in_place(|| plugins.try_out())?;
@@ -188,11 +192,17 @@ impl Findings {
             (self.seconds_per_simulation, self.estimated_seconds, self.estimated_bytes)
         {
             let Tried { ok, failed, .. } = self.simulations;
+            let fit = match &self.other_size {
+                Some(sides) => {
+                    format!(" So far {sides}: `run` refuses that, unless their size varies.")
+                }
+                None if self.has_data => " The outputs fit the observed data.".into(),
+                None => String::new(),
+            };
             lines.push(format!(
-                "Tried {}, of {} each, and {failed} failed.{}",
+                "Tried {}, of {} each, and {failed} failed.{fit}",
                 count(ok + failed, "simulation"),
                 duration(each),
-                if self.has_data { " The outputs fit the observed data." } else { "" }
             ));
             lines.extend(
                 self.failures

@@ -1,5 +1,7 @@
 //! `simfer replay`: one simulation again, from the stored files, parameters and seed.
 
+use std::ops::Range;
+
 use serde_json::{Map, Value, json};
 use simfer_core::indices::scaled;
 use simfer_core::layout::Output;
@@ -73,10 +75,12 @@ impl Replay {
         let mut slot = Slot::new(workspace.clone())?;
         slot.echo_log();
         let mut job = Job::new(batch, proposed);
-        let result = loop {
+        let (call, result) = loop {
             let block = slot.step(&mut job).await?;
             if block.indices.contains(&index) {
-                break block.slice(own.clone());
+                let Range { start, end } = block.indices;
+                let call = |seed| json!({ "first": start, "size": end - start, "seed": seed });
+                break (job.batch_seed.map(call), block.slice(own.clone()));
             }
         };
         let scratch = slot.keep_scratch()?.display().to_string();
@@ -98,6 +102,7 @@ impl Replay {
             "index": index,
             "seed": seed,
             "parameters": parameters,
+            "batch": call,
             "status": status,
             "cause": failure.as_ref().map(|failure| &failure.cause),
             "outputs": outputs.as_ref().or(summaries.as_ref()),
@@ -120,7 +125,7 @@ impl Replay {
 
 fn render(answer: &Value, has_summaries: bool) -> String {
     const MAX_CHARS: usize = 400;
-    let keys = ["status", "cause", "outputs", "summaries", "matches_stored", "scratch"];
+    let keys = ["batch", "status", "cause", "outputs", "summaries", "matches_stored", "scratch"];
     let shown = keys
         .into_iter()
         .filter(|key| !answer[key].is_null() && (has_summaries || *key != "summaries"));
