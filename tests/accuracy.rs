@@ -4,8 +4,7 @@ use crate::rig::{MODEL, Rig, assert_posterior, number, rows};
 
 #[track_caller]
 fn assert_conjugate(rig: &Rig, options: &str) {
-    rig.budget(4000);
-    assert_posterior(&rig.run(options), 0, 0.8, 0.2_f64.sqrt());
+    assert_posterior(&rig.budget(4000).run(options), 0, 0.8, 0.2_f64.sqrt());
 }
 
 #[test]
@@ -28,7 +27,7 @@ fn conjugate_normal_through_a_command() {
     let program = "BEGIN { srand(seed); print mu + 0.5 * sqrt(-2 * log(1 - rand())) * cos(6.283185307 * rand()) }";
     let keys =
         format!(r#"command = ["awk", "-v", "mu={{mu}}", "-v", "seed={{seed}}", "{program}"]"#);
-    assert_conjugate(&Rig::simulator(&keys), "");
+    assert_conjugate(&Rig::simulator(&keys), "--set strategy.simulations=1000");
 }
 
 #[test]
@@ -92,7 +91,7 @@ def simulate(mu, rng):
     time.sleep(0.01 if mu > 0 else 0.0001)
     return rng.normal(abs(mu), 0.1)";
     let rig = Rig::python(model);
-    rig.budget(4000).run("--workers 16 --draws 4000 --output draws.csv");
+    rig.budget(4000).run("--set strategy.method=smc --workers 16 --draws 4000 --output draws.csv");
     let draws: Vec<f64> =
         rows(&rig.read("draws.csv")).iter().map(|row| number(row, "mu")).collect();
     let share = |keep: fn(&&f64) -> bool| draws.iter().filter(keep).count() as f64 / 4000.0;

@@ -20,7 +20,8 @@ fn init_writes_a_campaign_that_checks_and_runs_and_overwrites_nothing() {
     );
     assert!(!rig.path("simfer.db").exists());
 
-    rig.simfer("run 'my study/campaign.toml'")
+    // The estimate leaves out trained networks, of which `auto` stores more on some seeds than on others.
+    rig.simfer("run 'my study/campaign.toml' --set strategy.method=smc")
         .exits(0, &["Posterior of my study", "sigma", "95% interval"]);
     let ratio = rig.path("simfer.db").metadata().unwrap().len() as f64
         / check["estimated_bytes"].as_f64().unwrap();

@@ -1,6 +1,6 @@
 //! Observed data against what the simulator gives.
 
-use crate::rig::{Rig, assert_posterior};
+use crate::rig::{Rig, SMC, assert_posterior};
 
 const NAMED: &str =
     "def simulate(mu, rng):\n    return {'near': rng.normal(mu, 0.5), 'noise': rng.normal(50, 1)}";
@@ -15,7 +15,7 @@ fn names_are_matched_in_any_order_and_any_form() {
         ("c.json", r#"{"noise": 50, "near": 1}"#),
     ];
     let answers = forms.map(|(name, content)| {
-        rig.write(name, content).run(&format!("--set observed={name} --store {name}.db"))
+        rig.write(name, content).run(&format!("--set observed={name} --store {name}.db {SMC}"))
     });
     assert_posterior(&answers[0], 0, 0.8, 0.2_f64.sqrt());
     assert!(answers.iter().all(|answer| *answer == answers[0]));
@@ -25,7 +25,10 @@ fn names_are_matched_in_any_order_and_any_form() {
 fn a_header_from_pandas_is_never_taken_for_data() {
     let rig = Rig::python("def simulate(mu, rng):\n    return rng.normal(mu, 1, 4)");
     rig.write("data.csv", "0\n0.2\n1.9\n0.4\n1.5\n").observed("'data.csv'").budget(3000);
-    assert_eq!(rig.run(""), rig.run("--set observed=[0.2,1.9,0.4,1.5] --store clean.db"));
+    assert_eq!(
+        rig.run(SMC),
+        rig.run(&format!("--set observed=[0.2,1.9,0.4,1.5] --store clean.db {SMC}"))
+    );
     rig.simfer("run campaign.toml --set summaries.use=mean --store summarised.db")
         .exits(2, &["line 1", "pandas", "header=False"]);
 }

@@ -48,7 +48,7 @@ fn new_summaries_are_computed_from_the_stored_outputs_also_through_a_coordinator
         .budget(4000)
         .write("mean.py", "def mean(x):\n    return sum(x) / 4");
     rig.run("--set summaries.use=sd --set strategy.method=rejection");
-    rig.run("--set name=raw");
+    rig.run("--set name=raw --set strategy.method=smc");
     let (_server, _worker) = (rig.serve(""), rig.worker("node", ""));
     for origin in ["test", "raw"] {
         let options =

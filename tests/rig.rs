@@ -29,6 +29,9 @@ simulations = 200
 
 pub const MODEL: &str = "def simulate(mu, rng):\n    return rng.normal(mu, 0.5)\n";
 
+/// It spares the training that `auto` may do, where the method is not the point.
+pub const SMC: &str = "--set strategy.method=smc";
+
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
