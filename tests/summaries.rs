@@ -160,7 +160,7 @@ fn data_of_another_size_are_refused_early_and_what_is_stored_can_be_reused() {
     }
     let n_stored = rig.n_stored();
     assert!((100..50_000).contains(&n_stored), "{n_stored}");
-    rig.json("forecast campaign.toml --at mu=1 --simulations 200");
+    rig.json("forecast campaign.toml --at mu=1 --simulations 300");
     let answer = rig.run(
         "--set name=meant --set summaries.observed=[1] --set strategy.reuse=test --set strategy.simulations=1",
     );
