@@ -19,7 +19,7 @@ fn numpy(rig: &Rig, code: &str) {
 #[test]
 fn a_pyabc_population_gives_pyabc_s_answer_until_the_campaign_has_its_own() {
     let rig = with_pyabc_database();
-    rig.budget(3000).edit("[strategy]", "[strategy]\nmethod = \"bolfi\"");
+    rig.budget(3000).strategy("method = \"bolfi\"");
     let import = "import campaign.toml --from pyabc.db --design";
     rig.simfer(&format!("{import} unknown")).exits(2, &["the runs [1, 2]", "--run"]);
     rig.simfer(&format!("{import} prior --run 1")).exits(2, &["only what it accepts"]);
@@ -53,7 +53,7 @@ fn pyabc_s_data_frames_become_outputs() {
 #[test]
 fn sbi_s_arrays_give_the_exact_posterior() {
     let rig = Rig::python(MODEL);
-    rig.edit("[strategy]", "[strategy]\nmethod = \"rejection\"");
+    rig.strategy("method = \"rejection\"");
     numpy(
         &rig,
         "rng = np.random.default_rng(1)\n\

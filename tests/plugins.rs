@@ -54,7 +54,7 @@ fn a_python_strategy_resumes_as_if_never_stopped_and_runs_beside_a_lasting_coord
 fn a_python_strategy_s_points_are_held_to_the_prior_and_its_mistakes_are_named() {
     let rig = Rig::python(MODEL);
     rig.parameters("mu = { dist = \"uniform\", low = 0, high = 2 }");
-    rig.edit("[strategy]", "[strategy]\nmethod = \"own.py:Own\"\nexplore = 0");
+    rig.strategy("method = \"own.py:Own\"\nexplore = 0");
     let run = |ask: &str| {
         let class = "class Own:\n    n_told = 0\n    def tell(self, theta, x):\n        self.n_told += len(x)";
         rig.write("own.py", &format!("{class}\n    def ask(self, n):\n        return {ask}\n"));

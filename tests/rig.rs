@@ -32,6 +32,8 @@ pub const MODEL: &str = "def simulate(mu, rng):\n    return rng.normal(mu, 0.5)\
 /// It spares the training that `auto` may do, where the method is not the point.
 pub const SMC: &str = "--set strategy.method=smc";
 
+const SMC_KEY: &str = "method = \"smc\"\n";
+
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
@@ -57,10 +59,10 @@ impl Rig {
         rig
     }
 
-    /// [`CAMPAIGN`] with this `model.py`.
+    /// [`CAMPAIGN`] with this `model.py`, under `smc`: on so few simulations, `auto` fits slow surrogates.
     pub fn python(model: &str) -> Self {
         let rig = Self::empty();
-        rig.write("campaign.toml", CAMPAIGN).write("model.py", model);
+        rig.write("campaign.toml", &format!("{CAMPAIGN}{SMC_KEY}")).write("model.py", model);
         rig
     }
 
@@ -121,7 +123,17 @@ impl Rig {
         self.edit("observed = [1.0]", &format!("observed = {value}"))
     }
 
+    /// Adds keys to `[strategy]`, in place of the method that it had by default.
+    pub fn strategy(&self, keys: &str) -> &Self {
+        let text = self.read("campaign.toml").replace(SMC_KEY, "");
+        self.write("campaign.toml", &text.replace("[strategy]", &format!("[strategy]\n{keys}")))
+    }
+
+    /// From 500 simulations on, the method is left to `auto`.
     pub fn budget(&self, n_simulations: u64) -> &Self {
+        if n_simulations >= 500 {
+            self.write("campaign.toml", &self.read("campaign.toml").replace(SMC_KEY, ""));
+        }
         self.edit("simulations = 200", &format!("simulations = {n_simulations}"))
     }
 

@@ -147,7 +147,7 @@ fn data_of_another_size_are_refused_early_and_what_is_stored_can_be_reused() {
         "import time\ndef simulate(mu, rng):\n    time.sleep(0.002)\n    return rng.normal(mu, 1, 6)",
     );
     rig.summaries("use = ['mean']").observed("[0, 1, 2]").budget(100_000);
-    rig.edit("[strategy]", "[strategy]\nmethod = 'rejection'");
+    rig.strategy("method = 'rejection'");
     let refusal = ["the data have 3 values, but the simulations 6 values", "summaries.observed"];
     rig.simfer("check campaign.toml --simulations 1").exits(0, &refusal[..1]);
     for line in [
