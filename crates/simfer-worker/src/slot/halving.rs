@@ -16,7 +16,7 @@ use crate::keep;
 
 /// How many calls to spend on one range.
 struct Effort {
-    /// A chance of failure p is understated by p(1 − p) to this power, which is under 0.37 over it.
+    /// With K draws, a chance of failure p is understated by p(1 − p)^K, which is under 0.37 / K.
     max_draws: u32,
     /// The range counts as too large once its halves have passed this many more times, ...
     n_passes: u32,
