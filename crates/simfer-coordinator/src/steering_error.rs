@@ -58,7 +58,7 @@ impl SteeringError {
         match self {
             Self::Changed { name, .. } => format!(
                 "undo the change to go on; or keep the stored campaign and start another with `--set name=NEW`, to which \
-                 `strategy.reuse` can add its simulations; or remove it with `simfer delete {}`. With `simulator.version` set from the start, edits to files do \
+                 `strategy.reuse` can add its simulations if the simulator is the same; or remove it with `simfer delete {}`. With `simulator.version` set from the start, edits to files do \
                  not stop a resume",
                 shlex::try_quote(name).unwrap_or_default(),
             ),

@@ -3,7 +3,7 @@
 use simfer_core::prior::Prior;
 use simfer_core::proposal::Proposal;
 use simfer_core::seed::CampaignSeed;
-use simfer_numerics::{Matrix, normal, weighted};
+use simfer_numerics::{Matrix, normal};
 
 /// Why some parameters cannot be taken, as they lie, for independent draws from the prior.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,10 +27,13 @@ pub fn judge_prior_draws(prior: &Prior, columns: &[&[f64]]) -> Option<Doubt> {
     if let Some(position) = (0..reference.n_columns()).find(differs) {
         return Some(Doubt::Distribution(position));
     }
+    let scores = (0..columns[0].len()).map(|i| normal::quantile((i as f64 + 0.5) / n_rows));
+    let scores = Vec::from_iter(scores);
     let has_trend = |values: &[f64]| {
-        let [median] = weighted::quantiles(values, &weighted::equal(values.len()), [0.5]);
-        let places = (0..values.len()).filter(|&i| values[i] > median);
-        let sum: f64 = places.map(|i| normal::quantile((i as f64 + 0.5) / n_rows)).sum();
+        let middle = (values.len() - 1) / 2;
+        let median = *values.to_vec().select_nth_unstable_by(middle, f64::total_cmp).1;
+        let above = values.iter().zip(&scores).filter(|(value, _)| **value > median);
+        let sum: f64 = above.map(|(_, score)| score).sum();
         sum.abs() > MAX_TREND * 0.5 * n_rows.sqrt()
     };
     columns.iter().any(|values| has_trend(values)).then_some(Doubt::Order)

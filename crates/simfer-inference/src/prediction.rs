@@ -1,6 +1,7 @@
 //! What predictive simulations say: bands, and how the data compare with them.
 
 use serde::Serialize;
+use simfer_core::data::autocovariance;
 use simfer_core::inference::InferenceError;
 use simfer_core::prior::Prior;
 use simfer_core::proposal::Proposal;
@@ -83,22 +84,19 @@ impl Statistic {
     /// Every one.
     pub const ALL: [Self; 5] = [
         Self { name: "mean", of: mean },
-        Self { name: "sd", of: |values| autocovariance(values, 0).sqrt() },
+        Self { name: "sd", of: |values| autocovariance(values, mean(values), 0).sqrt() },
         Self { name: "min", of: |values| values.iter().copied().fold(f64::INFINITY, f64::min) },
         Self { name: "max", of: |values| values.iter().copied().fold(f64::NEG_INFINITY, f64::max) },
         Self {
             name: "autocorrelation",
-            of: |values| autocovariance(values, 1) / autocovariance(values, 0),
+            of: |values| {
+                let mean = mean(values);
+                autocovariance(values, mean, 1) / autocovariance(values, mean, 0)
+            },
         },
     ];
 }
 
 fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
-}
-
-fn autocovariance(values: &[f64], lag: usize) -> f64 {
-    let centre = mean(values);
-    let products = values.iter().zip(&values[lag..]).map(|(a, b)| (a - centre) * (b - centre));
-    products.sum::<f64>() / values.len() as f64
 }

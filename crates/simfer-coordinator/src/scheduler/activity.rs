@@ -77,10 +77,12 @@ fn straggler(account: &Account, lease: &Lease, now: Instant) -> Option<String> {
         None => (Duration::from_secs(30), "and none has finished yet".to_owned()),
     };
     let (index, age) = (lease.running_index, now - lease.last_news);
+    let is_first_call = index < account.n_slots.saturating_mul(account.ledger.terms.batch_size);
+    let excuse = if is_first_call { " Its simulator may still be starting." } else { "" };
     (age > patience).then(|| {
         format!(
-            "simulation {index} has run for {}, {others}. If it is stuck, stop the run, look at \
-             it with `simfer replay NAME {index}`, or set `simulator.timeout` and run again",
+            "simulation {index} has run for {}, {others}.{excuse} If it is stuck, stop the run, look \
+             at it with `simfer replay NAME {index}`, or set `simulator.timeout` and run again",
             whole(age),
         )
     })

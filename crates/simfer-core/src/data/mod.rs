@@ -21,7 +21,7 @@ pub use error::DataError;
 pub use file::{read_array, read_output_file};
 pub use line::{StreamReply, parse_output_line, parse_stream_reply, parse_vectors};
 pub use observed::{Observed, ObservedOptions, Rows};
-pub use summary::{BuiltinSummary, summarise};
+pub use summary::{BuiltinSummary, autocovariance, summarise};
 pub use table::{Table, arrange_outputs};
 
 /// The largest data or output file that is read.

@@ -47,10 +47,7 @@ impl BuiltinSummary {
         }
         let n_values = series.len() as f64;
         let mean = series.iter().sum::<f64>() / n_values;
-        let autocovariance = |lag: usize| {
-            let pairs = series.iter().zip(series.iter().skip(lag));
-            pairs.fold(0.0, |sum, (a, b)| sum + (a - mean) * (b - mean)) / n_values
-        };
+        let autocovariance = |lag| autocovariance(series, mean, lag);
         match self {
             Self::Mean => values.push(mean),
             Self::Sd => values.push(autocovariance(0).sqrt()),
@@ -65,6 +62,12 @@ impl BuiltinSummary {
             }
         }
     }
+}
+
+/// That of a series with this mean, with divisor n.
+pub fn autocovariance(series: &[f64], mean: f64, lag: usize) -> f64 {
+    let pairs = series.iter().zip(series.iter().skip(lag));
+    pairs.fold(0.0, |sum, (a, b)| sum + (a - mean) * (b - mean)) / series.len() as f64
 }
 
 /// The statistics of each output. Their layout does not depend on the outputs' lengths.
