@@ -128,6 +128,12 @@ def simulate(mu, seed, rng):
     let notes = folders.map(|it| std::fs::read_to_string(it.unwrap().path().join("note")).unwrap());
     assert_eq!(notes.collect::<HashSet<_>>(), seeds);
 
+    for row in rows.iter().filter(|row| row["status"] == "ok").take(4) {
+        let replay = rig.json(&format!("replay test {}", row["index"]));
+        let note = std::path::Path::new(replay["scratch"].as_str().unwrap()).join("note");
+        assert_eq!(std::fs::read_to_string(note).unwrap(), replay["batch"]["seed"].to_string());
+    }
+
     let at = rows.windows(2).position(|it| it[0]["status"] != "ok" && it[1]["status"] == "ok");
     let [failed, passed] = [0, 1].map(|step| at.unwrap() + step);
     let replay = rig.simfer(&format!("replay test {failed} --json")).exits(1, &[]).json();

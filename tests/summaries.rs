@@ -1,5 +1,6 @@
 //! Summaries from Python, from a command and built in.
 
+use crate::daemons::ADMIN;
 use crate::rig::{Rig, assert_posterior, number, rows};
 
 /// Four draws of unit variance, whose mean is sufficient: the usual posterior follows from a mean of 1.
@@ -155,6 +156,7 @@ fn data_of_another_size_are_refused_early_and_what_is_stored_can_be_reused() {
         "run campaign.toml --set name=lean --set summaries.keep_outputs=false",
         "run campaign.toml",
         "posterior test",
+        "run campaign.toml --set name=few --set strategy.reuse=test --set strategy.simulations=1",
     ] {
         rig.simfer(line).exits(2, &refusal);
     }
@@ -165,6 +167,17 @@ fn data_of_another_size_are_refused_early_and_what_is_stored_can_be_reused() {
         "--set name=meant --set summaries.observed=[1] --set strategy.reuse=test --set strategy.simulations=1",
     );
     assert!(answer["simulations"].as_u64().unwrap() > 100, "{answer}");
+
+    // A list is one row here, and not six.
+    rig.json(
+        "check campaign.toml --simulations 10 --set rows=separate --set observed=[0,1,2,0,1,2]",
+    );
+
+    let server = rig.serve("");
+    let worker = rig.worker("node", "--slots 1");
+    let lean = "--set name=remote --set summaries.keep_outputs=false";
+    rig.simfer(&format!("submit campaign.toml --wait {ADMIN} {lean}")).exits(1, &refusal[..1]);
+    drop((worker, server));
 
     rig.write("model.py", "def simulate(mu, rng):\n    return rng.normal(mu, 1, 6 + (mu > 1))\n");
     rig.json("check campaign.toml");

@@ -116,18 +116,24 @@ impl Store {
         Ok(runs.into_iter().map(|(_, layout)| layout).collect())
     }
 
-    /// What the stored outputs of campaign `id` show about the size of the data in `asking`.
+    /// What the stored outputs of campaign `id`, and those that it reuses, show about the size of the data
+    /// in `asking`.
     pub async fn check_sizes(
         &self,
         id: CampaignId,
         asking: &Campaign,
     ) -> Result<SizeCheck, StoreError> {
-        let mut check = SizeCheck::new(asking);
+        let (mut check, mut ids) = (SizeCheck::new(asking), vec![id]);
+        for reused in &asking.reused {
+            ids.extend(self.campaign(&reused.origin).await?.map(|it| it.id));
+        }
         // Later simulations are read only where nearly all of the first have failed.
         for indices in [0..SizeCheck::WINDOW, SizeCheck::WINDOW..u64::MAX] {
-            if check.wants(SizeCheck::MIN_SEEN) {
-                for (run, layout) in self.output_runs(id, indices).await? {
-                    check.add(&layout, run.end - run.start);
+            for &id in &ids {
+                if check.wants(SizeCheck::MIN_SEEN) {
+                    for (run, layout) in self.output_runs(id, indices.clone()).await? {
+                        check.add(&layout, run.end - run.start);
+                    }
                 }
             }
         }

@@ -44,7 +44,7 @@ pub(crate) async fn targets(
         return Ok(vec![Target::unobserved(summaries.clone())]);
     };
     let misfit = |error| CallError::Failed(failure_of_data(Status::WrongSize, error));
-    let is_raw = campaign.summaries.kind.is_some() && !campaign.summaries.observed_is_summarised;
+    let is_raw = campaign.summaries.of_observed().is_some();
     let observations = observed.observations(if is_raw { outputs } else { summaries });
     let mut targets = Vec::new();
     for observation in observations.map_err(misfit)?.take(max_count) {
@@ -63,9 +63,7 @@ async fn of_observed(
     outputs: &Layout,
 ) -> Result<Observed, CallError> {
     let campaign = &bench.workspace.campaign;
-    let Some(kind) =
-        campaign.summaries.kind.as_ref().filter(|_| !campaign.summaries.observed_is_summarised)
-    else {
+    let Some(kind) = campaign.summaries.of_observed() else {
         return Ok(observed.clone());
     };
     let shaped = observed.shaped_like(outputs);

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use rangemap::RangeMap;
+use simfer_core::campaign::SizeCheck;
 use simfer_core::fault::Fault;
 use simfer_core::indices::{length, overlap};
 use simfer_core::simulation::{ResultBlock, Status};
@@ -194,7 +195,9 @@ impl Account {
             }
         }
         match fault {
-            Some(fault) if self.ledger.terms.has_sole_worker => self.halt(fault, actions),
+            Some(fault) if self.ledger.terms.has_sole_worker || SizeCheck::has_raised(&fault) => {
+                self.halt(fault, actions)
+            }
             Some(fault) => self.set_aside(worker, &name, fault, now),
             None => {}
         }

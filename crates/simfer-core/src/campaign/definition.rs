@@ -150,6 +150,13 @@ pub struct SummarySettings {
     pub compress: Option<Compression>,
 }
 
+impl SummarySettings {
+    /// What the observed data must still go through, if anything.
+    pub fn of_observed(&self) -> Option<&SummaryKind> {
+        self.kind.as_ref().filter(|_| !self.observed_is_summarised)
+    }
+}
+
 /// The values of `summaries.compress`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

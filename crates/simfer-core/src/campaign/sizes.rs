@@ -2,13 +2,18 @@
 //! noisier for less data.
 
 use super::{Campaign, StrategySettings};
+use crate::data::Observed;
 use crate::fault::Fault;
 use crate::layout::Layout;
+
+const HELP: &str = "simulate as many values as were observed. If the sizes are meant to differ, give \
+    the data's summaries as `summaries.observed`. A campaign with other data needs a new name, and \
+    `strategy.reuse` gives it the simulations that are stored";
 
 /// What simulations have shown so far about whether their outputs have the size of the data.
 pub struct SizeCheck {
     /// It is dropped once nothing can be wrong: an output has its size, or sizes vary.
-    observed: Option<Layout>,
+    observed: Option<Observed>,
     simulated: Option<Layout>,
     n_seen: u64,
 }
@@ -22,12 +27,11 @@ impl SizeCheck {
 
     /// A check of the campaign's data, which has seen no simulation yet.
     pub fn new(campaign: &Campaign) -> Self {
-        let is_raw = campaign.summaries.kind.is_some()
-            && !campaign.summaries.observed_is_summarised
-            && campaign.observed_file().is_none();
+        let is_raw =
+            campaign.summaries.of_observed().is_some() && campaign.observed_file().is_none();
         // Forecasts and predictions give no posterior.
         let matters = is_raw && !campaign.strategy.options.contains_key(StrategySettings::ERRAND);
-        let observed = campaign.observed.as_ref().filter(|_| matters).map(|it| it.row_layout());
+        let observed = campaign.observed.as_ref().filter(|_| matters).cloned();
         Self { observed, simulated: None, n_seen: 0 }
     }
 
@@ -46,7 +50,7 @@ impl SizeCheck {
     pub fn add(&mut self, layout: &Layout, n_simulations: u64) {
         self.observed.take_if(|observed| {
             self.simulated.get_or_insert_with(|| layout.clone()) != layout
-                || has_size_of(observed, layout)
+                || has_size_of(&observed.layout_beside(layout), layout)
         });
         self.n_seen += n_simulations;
     }
@@ -54,6 +58,7 @@ impl SizeCheck {
     /// Both sides, if all outputs so far have one size and the data another.
     pub fn mismatch(&self) -> Option<String> {
         let (observed, simulated) = self.observed.as_ref().zip(self.simulated.as_ref())?;
+        let observed = observed.layout_beside(simulated);
         Some(format!("the data have {observed}, but the simulations {simulated}"))
     }
 
@@ -62,13 +67,13 @@ impl SizeCheck {
         let Some(mismatch) = self.mismatch().filter(|_| self.n_seen >= n_needed) else {
             return Ok(());
         };
-        Err(Fault::of_key(
-            "observed",
-            format!("{mismatch}, so the posterior would have the wrong width"),
-            "simulate as many values as were observed. If the sizes are meant to differ, give the \
-             data's summaries as `summaries.observed`. A campaign with other data needs a new name, \
-             and `strategy.reuse` gives it the simulations that are stored",
-        ))
+        let message = format!("{mismatch}, so the posterior would have the wrong width");
+        Err(Fault::of_key("observed", message, HELP))
+    }
+
+    /// Whether a fault is such a refusal, which no other worker would escape.
+    pub fn has_raised(fault: &Fault) -> bool {
+        fault.help == HELP
     }
 }
 

@@ -126,14 +126,7 @@ impl Observed {
         &self,
         simulated: &Layout,
     ) -> Result<impl Iterator<Item = Self>, DataError> {
-        let row = self.row_layout();
-        // A list may be one row as well as a column of many.
-        let has_table = row.fields.iter().any(|field| !field.shape.is_empty());
-        let names_numbers = row.is_named() && simulated.fields.iter().all(|it| it.n_values() == 1);
-        let has_rows = has_table || names_numbers || row.n_values() == simulated.n_values();
-        let n_rows = self.n_rows().filter(|_| {
-            has_rows || self.layout.n_values() > simulated.n_values() && row.is_named()
-        });
+        let (row, n_rows) = (self.row_layout(), self.n_rows_beside(simulated));
         if let Some(line) = self.doubts.counting_line.filter(|_| n_rows.is_some()) {
             return Err(doubts::counting_line_error(line));
         }
@@ -151,6 +144,21 @@ impl Observed {
             Self { layout: row.clone(), values, is_chosen: self.is_chosen, options, doubts }
         };
         Ok((0..n_rows.unwrap_or(1)).map(observation))
+    }
+
+    /// The layout of each of [`Self::observations`].
+    pub fn layout_beside(&self, simulated: &Layout) -> Layout {
+        self.n_rows_beside(simulated).map_or_else(|| self.layout.clone(), |_| self.row_layout())
+    }
+
+    /// `None` if the data are one observation. A list may be one row as well as a column of many.
+    fn n_rows_beside(&self, simulated: &Layout) -> Option<usize> {
+        let row = self.row_layout();
+        let has_table = row.fields.iter().any(|field| !field.shape.is_empty());
+        let names_numbers = row.is_named() && simulated.fields.iter().all(|it| it.n_values() == 1);
+        let has_rows = has_table || names_numbers || row.n_values() == simulated.n_values();
+        self.n_rows()
+            .filter(|_| has_rows || self.layout.n_values() > simulated.n_values() && row.is_named())
     }
 
     /// The length of every field's first axis, if `rows` is set and they have one length.

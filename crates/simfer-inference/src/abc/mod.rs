@@ -101,7 +101,7 @@ impl Abc {
     pub fn sketch(&self, dataset: &dyn Dataset) -> Result<Option<Sketch>, InferenceError> {
         let Some(target) = dataset.target() else { return Ok(None) };
         let sample = Sample::all(dataset, &self.problem.prior, target)?;
-        if dataset.rounds().is_empty() && support::check_prior(&self.problem, &sample).is_err() {
+        if support::starts_unexplored(&self.problem, dataset)? {
             return Ok(None);
         }
         let n_simulations = sample.n_simulations() as f64;

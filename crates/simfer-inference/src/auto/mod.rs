@@ -16,13 +16,14 @@ use simfer_core::inference::{Estimator, InferenceError, Step, Strategy};
 use simfer_core::posterior::Posterior;
 use simfer_core::proposal::Proposal;
 use simfer_core::round::Round;
+use simfer_numerics::weighted;
 
 use crate::bolfi::Bolfi;
 use crate::evidence::screen::MAX_SUMMARIES;
 use crate::neural::{Effort, Kind, Model, Question, Settings};
 use crate::smc::{self, Smc};
 use crate::stages::{Plan, Stages};
-use crate::{Method, Problem, SettingsError};
+use crate::{Method, Problem, SettingsError, support};
 
 pub(crate) const METHOD: Method = Method {
     name: "auto",
@@ -99,17 +100,23 @@ impl Auto {
         Ok(Posterior { reason: Some(reason), ..self.smc.abc.estimate(dataset)? })
     }
 
-    /// The surrogate's answer, unless ABC's is all but exact or is the only one.
+    /// The surrogate's answer, unless ABC's is all but exact, is far sharper, or is the only one.
     fn by_surrogate(
         &self,
         bolfi: &Bolfi,
-        dataset: &dyn Dataset,
+        question: &Question,
     ) -> Result<Posterior, InferenceError> {
-        let by_abc = match self.smc.abc.read(dataset) {
+        let by_abc = match self.smc.abc.read(question.dataset) {
             Ok(exact @ Posterior { reason: Some(_), .. }) => return Ok(exact),
             other => other,
         };
-        let (posterior, reason) = match (bolfi.estimate(dataset), by_abc) {
+        let (posterior, reason) = match (bolfi.estimate(question.dataset), by_abc) {
+            // A smooth mean blurs outputs with two regimes, such as an epidemic that may die out.
+            (Ok(smooth), Ok(by_abc))
+                if question.n_summaries() <= FEW_SUMMARIES && is_far_sharper(&by_abc, &smooth) =>
+            {
+                (by_abc, "the nearest simulations say more than a surrogate does")
+            }
             (Err(InferenceError::Unsupported { .. }), Ok(by_abc)) => {
                 (by_abc, "no surrogate can be trusted here, and networks need more simulations")
             }
@@ -164,6 +171,15 @@ impl Auto {
     }
 }
 
+/// Whether one posterior is narrower than another by more than the luck of a few dozen draws gives.
+fn is_far_sharper(one: &Posterior, other: &Posterior) -> bool {
+    const MAX_RATIO: f64 = 0.6;
+    let [own, others] = [one, other].map(|it| weighted::sds(&it.particles, &it.weights));
+    let logs = own.iter().zip(others).map(|(own, other)| (own / other).ln());
+    // A discrete value that is certain has no ratio.
+    logs.filter(|log| log.is_finite()).sum::<f64>() < own.len() as f64 * MAX_RATIO.ln()
+}
+
 impl Strategy for Auto {
     fn parallel(&self) -> u64 {
         self.smc.parallel()
@@ -209,16 +225,19 @@ impl Estimator for Auto {
             return self.by_one(&question, question.likelihood_kind()?, reason);
         }
         let n_readable = question.sample(Kind::Likelihood)?.n_simulations() as u64;
-        let is_designed = 2 * n_weighted < n_readable;
+        // The others refuse a prior that these simulations do not cover, which a surrogate cannot see as well.
+        let is_covered = !question.is_new()
+            || support::check_prior(self.problem(), &question.weighted_sample()?).is_ok();
         // A surrogate is fitted anew for each row of the data, which ABC does far sooner.
-        let is_affordable = n_readable >= MIN_FOR_SURROGATE
+        let suits_surrogate = (MIN_FOR_SURROGATE..=MAX_FOR_SURROGATE).contains(&n_readable)
             && self.problem().rows.is_none()
-            && question.reads_designs;
+            && question.reads_designs
+            && is_covered;
         if let Some(bolfi) = &self.bolfi
             && n_readable < MIN_FOR_NETWORKS
-            && (is_designed || is_affordable)
+            && (suits_surrogate || 2 * n_weighted < n_readable)
         {
-            return self.by_surrogate(bolfi, dataset);
+            return self.by_surrogate(bolfi, &question);
         }
         if let Some(reason) = self
             .reason_for_abc(&question, n_readable)
@@ -241,11 +260,7 @@ impl Estimator for Auto {
             Ok(exact @ Posterior { reason: Some(_), .. }) => return Ok(exact),
             other => other,
         };
-        let rival = self
-            .bolfi
-            .as_ref()
-            .filter(|_| n_readable <= MAX_FOR_SURROGATE && question.reads_designs);
-        match self.by_pool(&question, rival)? {
+        match self.by_pool(&question, self.bolfi.as_ref().filter(|_| suits_surrogate))? {
             Some(posterior) => Ok(posterior),
             None => {
                 let reason = Some("too few simulations are like the data for networks".into());

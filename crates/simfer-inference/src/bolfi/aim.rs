@@ -10,14 +10,19 @@ use super::evidence::Evidence;
 use super::settings::Bolfi;
 use super::surrogate::Effort;
 use super::waves::Waves;
+use crate::support;
 
 const N_DRAWS: usize = 512;
 /// The prior's share bounds the importance weights.
 const MIN_PRIOR_SHARE: f64 = 0.1;
 
 impl Bolfi {
-    /// A smooth fit to the candidates of the next batch. `None` while there is too little to fit.
+    /// A smooth fit to the candidates of the next batch. `None` while there is too little to fit, or
+    /// reused simulations leave the prior unexplored.
     pub(crate) fn aim(&self, dataset: &dyn Dataset) -> Result<Option<Mixture>, InferenceError> {
+        if support::starts_unexplored(&self.problem, dataset)? {
+            return Ok(None);
+        }
         let generator = &mut self.problem.seed.generator("aim", n_proposed(dataset.rounds()));
         let aim = |evidence: Evidence| {
             let waves = Waves::fit(self, &evidence, &[], &Effort::SKETCH)?;

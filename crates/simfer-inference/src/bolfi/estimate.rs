@@ -39,6 +39,9 @@ impl Estimator for Bolfi {
         let Some((evidence, waves)) = evidence.zip(waves) else {
             return self.non_answer(dataset, is_new_question);
         };
+        if is_new_question {
+            evidence.check_design(self)?;
+        }
         let (near, depth) = waves.near(self);
         let rehearsal = Rehearsal::new(self, &evidence, &waves, &|_| true);
         let factor = rehearsal.map_or(1.0, |it| Lineup::new(&it.logs).likely_widening());

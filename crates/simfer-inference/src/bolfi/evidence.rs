@@ -16,7 +16,7 @@ use crate::evidence::sample::Sample;
 use crate::evidence::scaling::Scaling;
 use crate::evidence::table::{Reader, Table};
 use crate::points::Points;
-use crate::{rounds, warnings};
+use crate::{rounds, support, warnings};
 
 /// More summaries than this are screened, since their covariance has to be learned.
 const MAX_SUMMARIES: usize = 64;
@@ -31,6 +31,8 @@ pub(super) struct Evidence {
     pub observed: Vec<f64>,
     /// The inputs of the simulations that failed, in random order too.
     pub failures: Matrix,
+    /// What each parameter spans, failures included.
+    ranges: Vec<[f64; 2]>,
     pub warnings: Vec<String>,
 }
 
@@ -64,7 +66,9 @@ impl Evidence {
             Subject::Synthetic => score::synthetic_misfits(&table, &observed)?,
         };
         let coordinates = Coordinates::of(bolfi)?;
-        let failures = coordinates.apply(&Points::within(prior, &failures).0.parameters);
+        let mut tried = Points::within(prior, &failures).0.parameters;
+        let failures = coordinates.apply(&tried);
+        tried.append(&table.parameters);
         let mut shuffled = |n_rows: usize| {
             let mut order = Vec::from_iter(0..n_rows);
             order.shuffle(generator);
@@ -77,9 +81,16 @@ impl Evidence {
             outputs: outputs.select(&order),
             observed,
             failures: failures.select(&shuffled(failures.n_rows())),
+            ranges: support::ranges(&tried),
             warnings: warnings::of_summaries(&reader, u64::MAX),
             coordinates,
         }))
+    }
+
+    /// Refuses a prior that reaches far beyond these simulations. A surrogate would carry its trend on
+    /// to there, and could miss a whole mode.
+    pub fn check_design(&self, Bolfi { problem, .. }: &Bolfi) -> Result<(), InferenceError> {
+        support::check_design(problem, &problem.prior, &self.ranges)
     }
 }
 

@@ -128,7 +128,14 @@ impl Strategy for Bolfi {
     fn propose(&self, dataset: &dyn Dataset) -> Result<Step, InferenceError> {
         let (prior, start) = (&self.problem.prior, n_proposed(dataset.rounds()));
         let n_left = self.problem.settings.simulations - start;
-        let n_earlier = start + dataset.n_with_reused() - dataset.n_simulations();
+        let mut n_earlier = start + dataset.n_with_reused() - dataset.n_simulations();
+        if start == 0
+            && Evidence::read(self, dataset, &Effort::SKETCH)?
+                .is_some_and(|it| it.check_design(self).is_err())
+        {
+            // What is reused lies in only a part of this prior.
+            n_earlier = 0;
+        }
         let n_to_fill = (self.n_initial * self.n_repeats).saturating_sub(n_earlier);
         let usual = (n_earlier / ROUND_SHARE).min(self.parallel());
         // A user who sets `parallel` has that many slots to fill.

@@ -3,17 +3,6 @@
 use serde::{Deserialize, Serialize};
 use simfer_numerics::{Matrix, weighted};
 
-/// The least and the greatest value of each column.
-pub(super) fn ranges(points: &Matrix) -> Vec<[f64; 2]> {
-    let mut ranges = vec![[f64::MAX, f64::MIN]; points.n_columns()];
-    for point in points.rows() {
-        for ([low, high], value) in ranges.iter_mut().zip(point) {
-            (*low, *high) = (low.min(*value), high.max(*value));
-        }
-    }
-    ranges
-}
-
 /// The ellipsoid that just holds some points.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Hull {

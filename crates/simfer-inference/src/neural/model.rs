@@ -16,12 +16,13 @@ use super::contrast::Check;
 use super::ensemble::Ensemble;
 use super::examples::{Examples, n_held_out};
 use super::features::Features;
-use super::hull::{Hull, ranges};
+use super::hull::Hull;
 use super::inputs::Inputs;
 use super::noise::Noise;
 use super::settings::{Kind, Trainer};
 use crate::evidence::score::Score;
 use crate::evidence::screen::Screen;
+use crate::support::ranges;
 use crate::warnings::{EPOCH_LIMIT, LOSSY_SCORES};
 
 /// The likelihood of more summaries than this is learned for a compression of them.

@@ -6,7 +6,6 @@ use simfer_core::data::Rows;
 use simfer_core::dataset::Dataset;
 use simfer_core::inference::{Estimator, InferenceError};
 use simfer_core::posterior::Posterior;
-use simfer_core::prior::ParameterKind;
 use simfer_core::simulation::Target;
 use simfer_numerics::{Matrix, Mixture};
 
@@ -20,7 +19,7 @@ use crate::evidence::MAX_REACH;
 use crate::evidence::sample::Sample;
 use crate::refusals::{refusal, standing_in};
 use crate::smc::Smc;
-use crate::{Problem, prior_draws, support};
+use crate::{Problem, support};
 
 pub(crate) struct Question<'a> {
     pub problem: &'a Problem,
@@ -126,35 +125,9 @@ impl<'a> Question<'a> {
         Ok(reach <= if self.problem.rows == Some(Rows::Iid) { MAX_REACH } else { 1.0 })
     }
 
-    /// Refuses a prior of which the simulations have left much unexplored. Those that were not drawn at
-    /// random may lie anywhere.
+    /// Refuses a prior that reaches far beyond what the model has learned from.
     pub fn check_design(&self, model: &Model) -> Result<(), InferenceError> {
-        const MAX_UNEXPLORED: f64 = 0.25;
-        let (prior, home) = (&self.problem.prior, self.dataset.prior());
-        let draws = prior_draws(prior, self.problem.seed, 1000)?;
-        for (j, parameter) in home
-            .parameters()
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| !matches!(it.kind, ParameterKind::Label(_)))
-        {
-            let own =
-                prior.parameters().iter().position(|it| it.name == parameter.name).unwrap_or(j);
-            let [low, high] = model.parameter_ranges[j];
-            let n_beyond = draws.rows().filter(|draw| !(low..=high).contains(&draw[own])).count();
-            let share = n_beyond as f64 / draws.n_rows() as f64;
-            if share > MAX_UNEXPLORED {
-                return Err(InferenceError::Unsupported {
-                    reason: format!(
-                        "`{}` was simulated only from {low:.4e} to {high:.4e}, which leaves out {:.0}% of its prior",
-                        parameter.name,
-                        100.0 * share
-                    ),
-                    help: "narrow the prior to what was simulated, or run the campaign".into(),
-                });
-            }
-        }
-        Ok(())
+        support::check_design(self.problem, self.dataset.prior(), &model.parameter_ranges)
     }
 
     /// The posterior from networks of one kind, or from `smc` where they have none.
@@ -185,9 +158,7 @@ impl<'a> Question<'a> {
 
     /// A quick posterior of the normal vector, if the simulations so far give one.
     pub fn sketch(&self, kind: Kind) -> Result<Option<Mixture>, InferenceError> {
-        let is_unexplored = self.dataset.rounds().is_empty()
-            && support::check_prior(self.problem, &self.weighted_sample()?).is_err();
-        if is_unexplored {
+        if support::starts_unexplored(self.problem, self.dataset)? {
             return Ok(None);
         }
         let Some(model) = self.model(kind, Effort::Sketch)? else { return Ok(None) };

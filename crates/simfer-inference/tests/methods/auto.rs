@@ -53,6 +53,15 @@ fn a_small_budget_goes_to_a_surrogate_and_other_estimators_can_still_read_it() {
 }
 
 #[test]
+fn outputs_with_two_regimes_are_left_to_abc() {
+    let model = Model::new("mu = { dist = 'uniform', low = 0, high = 10 }", &[60.0], |p, rng| {
+        vec![f64::from(rng.random_bool(0.5)) * 10.0 * p[0] + noise(rng)]
+    });
+    let posterior = assert_chooses(model.campaign("auto", 300), &["smc"], "say more");
+    assert_within(&posterior, &[Moments { mean: 6.0, sd: 0.1 }], 0.6, 0.7..2.5);
+}
+
+#[test]
 fn a_surrogate_that_predicts_better_than_networks_takes_their_place() {
     const N_SUMMARIES: usize = 40;
     let model = Model::new(STANDARD_PRIOR, &[0.5; N_SUMMARIES], |p, rng| {

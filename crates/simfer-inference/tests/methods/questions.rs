@@ -40,6 +40,22 @@ fn other_data_get_their_own_posterior_though_the_simulations_aimed_at_the_old() 
 }
 
 #[test]
+fn a_surrogate_refuses_a_prior_that_may_hide_another_mode_and_reuse_finds_it() {
+    let half = Model::new("mu = { dist = 'uniform', low = 0, high = 5 }", &[9.0], |p, rng| {
+        vec![p[0] * p[0] + 0.3 * noise(rng)]
+    });
+    let whole = under("mu = { dist = 'uniform', low = -5, high = 5 }", &half);
+    for (method, words) in [("auto", "next to nothing"), ("bolfi", "simulated only from")] {
+        let first = half.campaign(method, 200).run();
+        assert_refused(first.query(&whole), words);
+        for seed in 2..=4 {
+            let posterior = whole.campaign(method, 60).seed(seed).reusing(&first).run().posterior();
+            assert_mass(&posterior, |point| point[0] < 0.0, 0.5, 0.2);
+        }
+    }
+}
+
+#[test]
 fn another_prior_gets_its_own_posterior() {
     let model = conjugate_normal(1.0).0;
     let likelihood = |mu: f64| -2.0 * (mu - 1.0).powi(2);

@@ -19,8 +19,8 @@ use crate::process::{Launch, Process};
 use crate::workspace::Bench;
 
 /// The host answers once a simulation ends this long after the call began, so that quick simulations
-/// share one exchange and slow ones never wait for each other.
-pub(crate) const TIME_SLICE: Duration = Duration::from_millis(5);
+/// share one exchange and slow ones never wait for each other. An exchange costs about 0.15 ms.
+pub(crate) const TIME_SLICE: Duration = Duration::from_millis(20);
 
 /// With more slots than cores, interpreters start in turn, so that the first can work while the rest
 /// start. One that waits for a slow disk has its turn for this long at most.

@@ -66,6 +66,19 @@ impl Slot {
         self.perform(task, job).await
     }
 
+    /// Calls a part of a batch once more, so that the scratch folder holds its files and not a later call's.
+    pub async fn repeat(
+        &mut self,
+        indices: &Range<u64>,
+        seed: u32,
+        job: &mut Job,
+    ) -> Result<(), Fault> {
+        match self.call(indices, seed, job).await {
+            Err(CallError::Fault(fault)) => Err(fault),
+            _ => Ok(()),
+        }
+    }
+
     /// From now on, copies what the simulator prints to standard error.
     pub fn echo_log(&self) {
         self.bench.log.echo();
@@ -187,7 +200,7 @@ impl Slot {
         let outcomes = self.simulator.call(&self.bench, &call).await;
         // On a busy machine the wait for an answer dwarfs quick simulations. Counted as theirs, it would
         // shrink calls and leases to a few simulations, each with its own messages and rows in the store.
-        let elapsed = self.simulator.own_time().unwrap_or_else(|| start.elapsed());
+        let elapsed = self.simulator.own_time().unwrap_or(Duration::MAX).min(start.elapsed());
         self.time_taken += elapsed;
         check_shared_files(&workspace)?;
 

@@ -74,10 +74,13 @@ impl Replay {
         .await?;
         let mut slot = Slot::new(workspace.clone())?;
         slot.echo_log();
-        let mut job = Job::new(batch, proposed);
+        let mut job = Job::new(batch.clone(), proposed);
         let (call, result) = loop {
             let block = slot.step(&mut job).await?;
             if block.indices.contains(&index) {
+                if let Some(seed) = job.batch_seed.filter(|_| block.indices != batch) {
+                    slot.repeat(&block.indices, seed, &mut job).await?;
+                }
                 let Range { start, end } = block.indices;
                 let call = |seed| json!({ "first": start, "size": end - start, "seed": seed });
                 break (job.batch_seed.map(call), block.slice(own.clone()));
