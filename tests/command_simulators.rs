@@ -105,3 +105,11 @@ fn a_template_s_byte_order_mark_does_not_reach_the_program() {
     rig.write("in.template", "\u{feff}{mu}\r\n");
     assert_eq!(rig.json("check campaign.toml --simulations 1")["simulations"]["ok"], 1);
 }
+
+#[test]
+fn a_template_may_be_filled_in_under_its_own_name() {
+    let rig = Rig::simulator("command = ['cat', 'in.ini']\ntemplates = { 'in.ini' = 'in.ini' }");
+    rig.write("in.ini", "{mu}\n").budget(20).run("");
+    assert!(rig.export().iter().all(|row| row["output"] == row["mu"]));
+    assert_eq!(rig.read("in.ini"), "{mu}\n");
+}

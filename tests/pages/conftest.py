@@ -38,7 +38,8 @@ def requests() -> list[str]:
 
 
 @pytest.fixture
-def page(browser: Browser, errors: list[str], requests: list[str]) -> Iterator[Page]:
+def page(browser: Browser, errors: list[str], requests: list[str], rig: Rig) -> Iterator[Page]:
+    """It takes `rig` so as to close first, before a dashboard that it polls has gone."""
     page = browser.new_page()
     page.set_default_timeout(PATIENCE_MILLISECONDS)
     page.on("console", lambda message: errors.append(message.text))

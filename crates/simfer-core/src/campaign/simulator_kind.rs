@@ -152,23 +152,21 @@ pub fn this_build() -> std::io::Result<String> {
 }
 
 fn read_templates(entry: &Entry, files: &mut Files) -> Result<BTreeMap<String, String>, KeyError> {
-    let mut targets = Vec::new();
+    let mut templates = BTreeMap::new();
     for (name, entry) in entry.section()?.entries() {
         if entry.value.is_table() {
             let help = r#"put the file's name in quotes, as in `"in.cfg" = "in.cfg.template"`"#;
             return Err(KeyError { help: help.to_owned(), ..entry.mismatch("a template's path") });
         }
         let target = within_scratch(&entry, name)?;
-        if files.generated.contains(&target) {
+        if files.generated.contains(&target) || templates.contains_key(&target) {
             let message = format!("`{target}` is already the `output` file or another template's");
             return Err(entry.error(message, "give the two files different names"));
         }
-        files.generated.push(target.clone());
-        targets.push((target, entry));
-    }
-    let with_template = |(target, entry): (String, Entry)| {
         let path = files.paths.absolute(&entry, entry.string()?);
-        Ok((target, files.add(&entry, &path)?.path.clone()))
-    };
-    targets.into_iter().map(with_template).collect()
+        templates.insert(target, files.add(&entry, &path)?.path.clone());
+    }
+    // Only now, so that a template may be filled in under its own name.
+    files.generated.extend(templates.keys().cloned());
+    Ok(templates)
 }

@@ -204,8 +204,8 @@ impl Matcher<'_> {
         self.error(
             format!("{no_output}, and {no_data}"),
             format!(
-                "use the same names on both sides (is {} meant to be {}?); `column = \"...\"` \
-                 beside `file` chooses among columns",
+                "use the same names on both sides (is {} meant to be {}?), in the data's header \
+                 if need be. Then `column = \"...\"` beside `file` leaves out the others",
                 quote(nearest),
                 quote(wanted)
             ),

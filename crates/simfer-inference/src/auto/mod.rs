@@ -110,14 +110,18 @@ impl Auto {
             Ok(exact @ Posterior { reason: Some(_), .. }) => return Ok(exact),
             other => other,
         };
+        let is_few = question.n_summaries() <= FEW_SUMMARIES;
+        // Simulations that were aimed elsewhere may be too sparse at some mode for ABC to see it.
+        let is_own = !question.is_new() && question.dataset.reused().is_empty();
         let (posterior, reason) = match (bolfi.estimate(question.dataset), by_abc) {
             // A smooth mean blurs outputs with two regimes, such as an epidemic that may die out.
-            (Ok(smooth), Ok(by_abc))
-                if question.n_summaries() <= FEW_SUMMARIES && is_far_sharper(&by_abc, &smooth) =>
-            {
+            (Ok(smooth), Ok(by_abc)) if is_few && is_own && is_far_sharper(&by_abc, &smooth) => {
                 (by_abc, "the nearest simulations say more than a surrogate does")
             }
-            (Err(InferenceError::Unsupported { .. }), Ok(by_abc)) => {
+            // With many summaries, ABC would give little but the prior where a new question is refused.
+            (Err(InferenceError::Unsupported { .. }), Ok(by_abc))
+                if is_few || !question.is_new() =>
+            {
                 (by_abc, "no surrogate can be trusted here, and networks need more simulations")
             }
             (answer, _) => (answer?, "a surrogate makes the most of so few simulations"),

@@ -40,8 +40,9 @@ pub(super) fn pool(
         && sides[0] > 0.0
         && let Ok(posterior) = bolfi.estimate(question.dataset)
     {
-        let standing = standing(&scores, &[&posterior.method, "those networks"], &sides);
-        reason += &format!("; on {} near the posterior, {standing}", scores.n_rows());
+        let standing = standing(&scores, &[&posterior.method, "the networks"], &sides);
+        reason =
+            format!("on {} held-out simulations near the posterior, {standing}", scores.n_rows());
         shares.iter_mut().for_each(|share| *share *= sides[1]);
         parts.push((sides[0], posterior));
     }

@@ -53,6 +53,23 @@ fn a_small_budget_goes_to_a_surrogate_and_other_estimators_can_still_read_it() {
 }
 
 #[test]
+fn data_beyond_a_surrogate_s_reach_are_refused_and_not_answered_with_the_prior() {
+    let parameters = "rate = { dist = 'uniform', low = 0.1, high = 3 }
+                      height = { dist = 'uniform', low = 1, high = 30 }";
+    let curve = |p: &[f64]| Vec::from_iter((0..8).map(|t| p[1] * (p[0] * f64::from(t)).sin()));
+    let model = |truth: &[f64]| {
+        Model::new(parameters, &curve(truth), move |p, rng| {
+            curve(p).into_iter().map(|mean| mean + 0.2 * noise(rng)).collect()
+        })
+    };
+    let campaign = model(&[0.3, 4.0]).campaign("auto", 200).run();
+    let far = model(&[2.0, 15.0]);
+    assert!(campaign.read_by("smc").query(&far).is_ok());
+    let refusal = campaign.query(&far).map(|it| it.reason).unwrap_err();
+    assert!(refusal.to_string().contains("cannot answer"), "{refusal}");
+}
+
+#[test]
 fn outputs_with_two_regimes_are_left_to_abc() {
     let model = Model::new("mu = { dist = 'uniform', low = 0, high = 10 }", &[60.0], |p, rng| {
         vec![f64::from(rng.random_bool(0.5)) * 10.0 * p[0] + noise(rng)]
@@ -69,12 +86,7 @@ fn a_surrogate_that_predicts_better_than_networks_takes_their_place() {
     });
     let campaign = model.campaign("auto", 550).option("rounds", 1).option("epochs", 2);
     let exact = Moments { mean: 5.0 / 11.0, sd: 11.0_f64.sqrt().recip() };
-    assert_within(
-        &assert_chooses(campaign, &["bolfi"], "those networks"),
-        &[exact],
-        0.5,
-        0.8..1.35,
-    );
+    assert_within(&assert_chooses(campaign, &["bolfi"], "the networks"), &[exact], 0.5, 0.8..1.35);
 }
 
 /// The spread has two modes, and hides in raw values.

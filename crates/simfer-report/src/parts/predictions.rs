@@ -23,6 +23,8 @@ const WIDTH: f64 = 620.0;
 const SERIES_HEIGHT: f64 = 350.0;
 const ROW_HEIGHT: f64 = 24.0;
 const MEDIAN: Mark = Mark::Line(colour::DARK);
+/// With fewer simulations, each edge of a 95% band rests on under five.
+const SMOOTH_BANDS: usize = 200;
 
 /// An array's name, and its entries' numbers with their bands.
 type Series = (String, Vec<(f64, Band)>);
@@ -48,6 +50,9 @@ pub(crate) fn section(
         "Bands of {} at draws from the posterior.",
         count(summaries.n_rows() as u64, "new simulation")
     );
+    if summaries.n_rows() < SMOOTH_BANDS {
+        caption += &format!(" So few give rough edges: `{command}` runs more.");
+    }
     if stored.is_none() {
         let Some(rows) = stand_ins::nearest(&draws(N_STAND_INS), &points) else {
             let text =
