@@ -128,7 +128,7 @@ def simulate(mu, seed, rng):
     let notes = folders.map(|it| std::fs::read_to_string(it.unwrap().path().join("note")).unwrap());
     assert_eq!(notes.collect::<HashSet<_>>(), seeds);
 
-    for row in rows.iter().filter(|row| row["status"] == "ok").take(4) {
+    for row in rows.iter().filter(|row| row["status"] == "ok").take(12) {
         let replay = rig.json(&format!("replay test {}", row["index"]));
         let note = std::path::Path::new(replay["scratch"].as_str().unwrap()).join("note");
         assert_eq!(std::fs::read_to_string(note).unwrap(), replay["batch"]["seed"].to_string());

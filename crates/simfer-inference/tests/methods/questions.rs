@@ -45,12 +45,15 @@ fn a_surrogate_refuses_a_prior_that_may_hide_another_mode_and_reuse_finds_it() {
         vec![p[0] * p[0] + 0.3 * noise(rng)]
     });
     let whole = under("mu = { dist = 'uniform', low = -5, high = 5 }", &half);
-    for (method, words) in [("auto", "next to nothing"), ("bolfi", "simulated only from")] {
+    for (method, words, n_least) in
+        [("auto", "next to nothing", 20), ("bolfi", "simulated only from", 7)]
+    {
         let first = half.campaign(method, 200).run();
         assert_refused(first.query(&whole), words);
         for seed in 2..=4 {
-            let posterior = whole.campaign(method, 60).seed(seed).reusing(&first).run().posterior();
-            assert_mass(&posterior, |point| point[0] < 0.0, 0.5, 0.2);
+            let second = whole.campaign(method, 60).seed(seed).reusing(&first).run();
+            assert!(second.points().filter(|point| point[0] < 0.0).count() >= n_least, "{method}");
+            assert_mass(&second.posterior(), |point| point[0] < 0.0, 0.5, 0.2);
         }
     }
 }
