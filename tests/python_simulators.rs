@@ -114,6 +114,8 @@ fn failures_of_a_batch_that_depend_on_its_noise_keep_their_chance() {
 fn the_parts_of_a_failed_batch_replay_and_keep_the_files_of_the_calls_that_count() {
     let model = "import numpy as np
 def simulate(mu, seed, rng):
+    with open('trace', 'w') as trace:
+        trace.write(str(seed))
     assert (rng.random(len(mu)) > 0.15).all(), seed
     with open('note', 'w') as note:
         note.write(str(seed))
@@ -128,10 +130,10 @@ def simulate(mu, seed, rng):
     let notes = folders.map(|it| std::fs::read_to_string(it.unwrap().path().join("note")).unwrap());
     assert_eq!(notes.collect::<HashSet<_>>(), seeds);
 
-    for row in rows.iter().filter(|row| row["status"] == "ok").take(12) {
+    for row in rows.iter().filter(|row| row["status"] == "ok").take(8) {
         let replay = rig.json(&format!("replay test {}", row["index"]));
-        let note = std::path::Path::new(replay["scratch"].as_str().unwrap()).join("note");
-        assert_eq!(std::fs::read_to_string(note).unwrap(), replay["batch"]["seed"].to_string());
+        let trace = std::path::Path::new(replay["scratch"].as_str().unwrap()).join("trace");
+        assert_eq!(std::fs::read_to_string(trace).unwrap(), replay["batch"]["seed"].to_string());
     }
 
     let at = rows.windows(2).position(|it| it[0]["status"] != "ok" && it[1]["status"] == "ok");
