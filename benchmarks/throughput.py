@@ -14,7 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
@@ -133,6 +133,13 @@ def python_beside_pyabc(settings: Settings) -> list[Verdict]:
     ]
 
 
+def in_turns(settings: Settings, *measures: Callable[[Settings], float]) -> list[float]:
+    """Each measure's median. They take turns, so that a machine's slow spell hits them alike."""
+    once = replace(settings, n_repeats=1)
+    turns = [[measure(once) for measure in measures] for _ in range(settings.n_repeats)]
+    return [median(figures) for figures in zip(*turns, strict=True)]
+
+
 def at_least(label: str, figure: float, limit: float) -> Verdict:
     return Verdict(label, f"{figure:.2f} times", f"at least {limit}", figure >= limit)
 
@@ -165,8 +172,11 @@ def busy(settings: Settings) -> list[Verdict]:
     loop = (
         "import numpy, sys\nrng = numpy.random.default_rng()\nfor _ in sys.stdin: simulate(0, rng)"
     )
-    bare = bare_rate(settings, [sys.executable, "-c", BUSY_MODEL + loop], "\n", BUSY_BUDGET)
-    ours = simfer_rate(settings, PYTHON_SIMULATOR, BUSY_MODEL, BUSY_BUDGET)
+    ours, bare = in_turns(
+        settings,
+        lambda it: simfer_rate(it, PYTHON_SIMULATOR, BUSY_MODEL, BUSY_BUDGET),
+        lambda _: bare_rate([sys.executable, "-c", BUSY_MODEL + loop], "\n", BUSY_BUDGET),
+    )
     return [at_least("A simulator of 1 ms, over two bare loops", ours / bare, MIN_BUSY_SHARE)]
 
 
@@ -204,17 +214,12 @@ def example(settings: Settings) -> list[Verdict]:
     ]
 
 
-def bare_rate(settings: Settings, command: list[str], line: str, n_lines: int) -> float:
+def bare_rate(command: list[str], line: str, n_lines: int) -> float:
     """Lines a second that a copy of `command` per worker gets through, given them all at once."""
-    share = line * (n_lines // N_WORKERS)
-
-    def rate() -> float:
-        start = time.monotonic()
-        with ThreadPoolExecutor(N_WORKERS) as pool:
-            list(pool.map(common.output_of, [command] * N_WORKERS, [share] * N_WORKERS))
-        return n_lines / (time.monotonic() - start)
-
-    return median(rate() for _ in range(settings.n_repeats))
+    share, start = line * (n_lines // N_WORKERS), time.monotonic()
+    with ThreadPoolExecutor(N_WORKERS) as pool:
+        list(pool.map(common.output_of, [command] * N_WORKERS, [share] * N_WORKERS))
+    return n_lines / (time.monotonic() - start)
 
 
 def programs(settings: Settings) -> list[Verdict]:
@@ -223,13 +228,15 @@ def programs(settings: Settings) -> list[Verdict]:
     stream = [sys.executable, "-c", STREAM_MODEL]
     stream_key = f"stream = {json.dumps([sys.executable, 'model.py'])}"
     rates = {
-        "`command`": (
-            simfer_rate(settings, 'command = ["echo", "{mu}"]', "", COMMAND_BUDGET),
-            bare_rate(settings, ["xargs", "-n1", "echo"], f"{value}\n", COMMAND_BUDGET),
+        "`command`": in_turns(
+            settings,
+            lambda it: simfer_rate(it, 'command = ["echo", "{mu}"]', "", COMMAND_BUDGET),
+            lambda _: bare_rate(["xargs", "-n1", "echo"], f"{value}\n", COMMAND_BUDGET),
         ),
-        "`stream`": (
-            simfer_rate(settings, stream_key, STREAM_MODEL, STREAM_BUDGET),
-            bare_rate(settings, stream, json.dumps(request) + "\n", STREAM_BUDGET),
+        "`stream`": in_turns(
+            settings,
+            lambda it: simfer_rate(it, stream_key, STREAM_MODEL, STREAM_BUDGET),
+            lambda _: bare_rate(stream, json.dumps(request) + "\n", STREAM_BUDGET),
         ),
     }
     rows = [
