@@ -62,7 +62,9 @@ def test_a_report_draws_the_surrogate_and_what_other_commands_stored(page: Page,
     expect(page.locator("#predictions figcaption")).to_contain_text("50 new simulations")
     expect(page.locator("#predictions code")).to_contain_text("simfer predict line")
     expect(page.locator("#coverage figcaption")).to_contain_text("inconclusive")
-    expect(page.locator("#coverage code").last).to_contain_text("simfer diagnose line --simulations")
+    expect(page.locator("#coverage code").last).to_contain_text(
+        "simfer diagnose line --simulations"
+    )
 
 
 def test_coverage_has_the_verdict_of_diagnose(page: Page, rig: Rig) -> None:
